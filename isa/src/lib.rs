@@ -1,0 +1,5 @@
+//! What an instruction is and does. This crate knows nothing of time, files or operating systems.
+
+pub mod bus;
+pub mod flow;
+pub mod ppc;

@@ -1,0 +1,31 @@
+//! The rows of the table and their semantics, one family to a file.
+
+mod address;
+mod arithmetic;
+mod branch;
+mod cache;
+mod condition;
+mod load_store;
+mod logical;
+mod multiple;
+mod system;
+
+pub(super) use condition::without_single_field_form;
+
+use super::{Handler, Row};
+use crate::bus::Bus;
+
+macro_rules! families {
+    ($($family:ident)*) => {
+        pub(super) const FAMILIES: &[&[Row]] = &[$($family::ROWS),*];
+
+        pub(super) fn handler<B: Bus>(family: usize, index: usize) -> Handler<B> {
+            let families: &[fn(usize) -> Handler<B>] = &[$($family::handler),*];
+            families[family](index)
+        }
+    };
+}
+
+families! {
+    arithmetic logical branch condition load_store multiple cache system
+}

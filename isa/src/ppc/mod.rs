@@ -1,0 +1,20 @@
+//! PowerPC with AltiVec, as the G4 and G5 implement it.
+//!
+//! One [`Row`] per instruction drives decoding, assembling, disassembly, register use and
+//! dispatch. The rows stand beside their handlers, one family to a file, in `instructions`.
+
+mod class;
+mod cpu;
+mod instructions;
+mod registers;
+pub mod spr;
+mod table;
+mod trap;
+mod word;
+
+pub use class::Class;
+pub use cpu::{Cpu, Feature, Model, msr};
+pub use registers::{Register, Role, Use};
+pub use table::{Field, Handler, Instruction, Part, Row, Suffix, rows};
+pub use trap::Trap;
+pub use word::Word;
