@@ -1,0 +1,246 @@
+//! A shadow of the guest's call stack, which decides the call path that is being charged.
+//!
+//! It follows calls and returns, and mends itself from the stack pointer and the symbols after
+//! tail calls, `longjmp` and exceptions. It has nothing to do with the simulated return predictor.
+
+use super::call_tree::{CallTree, PATH_LIMIT, PathId};
+use super::{FunctionId, Functions};
+use crate::{CallPath, Counts, Function, Note};
+
+/// Deeper than an 8 MiB stack of the smallest frames. Later calls are treated as jumps.
+const DEPTH_LIMIT: usize = 600_000;
+
+/// How many calls made at one stack depth are searched. Only code that keeps its return addresses
+/// off the stack has more than two.
+const UNWIND_SEARCH: usize = 16;
+
+#[derive(Clone, Copy)]
+struct Frame {
+    path: PathId,
+    function: FunctionId,
+    /// Whether a jump entered it. It then shares its caller's `call` and returns with it.
+    tail: bool,
+    call: Call,
+}
+
+/// A call instruction that has not yet returned.
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub address: u64,
+    pub return_address: u64,
+    pub stack_pointer: u64,
+}
+
+/// Stands for the call of the entry point, which nothing can return from or unwind.
+const NO_CALL: Call = Call { address: 0, return_address: u64::MAX, stack_pointer: u64::MAX };
+
+pub struct CallStack<'a> {
+    pub functions: Functions<'a>,
+    tree: CallTree,
+    frames: Vec<Frame>,
+    /// The named function, or lack of one, whose blocks belong to the open path.
+    settled_in: Option<Option<FunctionId>>,
+    pending_call: Option<Call>,
+    /// The path and the state of the mark that are being charged, and the totals when that began.
+    open: Option<(PathId, bool)>,
+    totals_at_open: Counts,
+    /// Whether the last return went somewhere that no call expected.
+    lost: bool,
+}
+
+impl<'a> CallStack<'a> {
+    pub fn new(functions: Functions<'a>) -> Self {
+        Self {
+            functions,
+            tree: CallTree::default(),
+            frames: Vec::new(),
+            settled_in: None,
+            pending_call: Some(NO_CALL),
+            open: None,
+            totals_at_open: Counts::default(),
+            lost: false,
+        }
+    }
+
+    /// Whether code in `function` can simply go on being charged to the open path.
+    #[inline(always)]
+    pub fn is_in(&self, function: Option<FunctionId>) -> bool {
+        self.settled_in == Some(function)
+    }
+
+    /// Makes the next block go through [`Self::arrive`], as it must if the mark may have changed.
+    pub fn unsettle(&mut self) {
+        self.settled_in = None;
+    }
+
+    #[inline]
+    pub fn call(&mut self, call: Call, target: u64) {
+        // Old position-independent code returns with `blrl` to learn the address of its GOT.
+        let newest = self.frames.last().map_or(NO_CALL, |top| top.call);
+        if newest.return_address == target && newest.stack_pointer == call.stack_pointer {
+            self.pop_call();
+        } else if self.frames.len() < DEPTH_LIMIT {
+            self.pending_call = Some(call);
+        }
+        self.unsettle();
+    }
+
+    #[inline]
+    pub fn ret(&mut self, target: u64) {
+        if self.frames.last().is_some_and(|top| top.call.return_address == target) {
+            self.pop_call();
+        } else {
+            self.lost = true;
+        }
+        self.unsettle();
+    }
+
+    /// Pops the newest call, and the tail calls made since.
+    #[inline]
+    fn pop_call(&mut self) {
+        while self.frames.pop().is_some_and(|frame| frame.tail) {}
+    }
+
+    /// Opens the right path for the block at `address`, which is in `function` if that has a name.
+    pub fn arrive(
+        &mut self,
+        address: u64,
+        function: Option<FunctionId>,
+        stack_pointer: u64,
+        marked: bool,
+        totals: &Counts,
+    ) {
+        if let Some(call) = self.pending_call.take() {
+            let id = function.unwrap_or_else(|| self.functions.id(Function::Unnamed { address }));
+            self.push(id, false, call, Some(marked));
+        } else if std::mem::take(&mut self.lost) || !self.top_is(function) {
+            self.unwind(address, function, stack_pointer);
+            if !self.top_is(function) {
+                self.jump(address, function, marked);
+            }
+        }
+        self.settled_in = Some(function);
+        self.open(self.frames.last().map(|top| (top.path, marked)), totals);
+    }
+
+    fn top_is(&self, function: Option<FunctionId>) -> bool {
+        self.frames.last().is_some_and(|top| self.matches(top, function))
+    }
+
+    /// Code with no name belongs to whichever frame with no name reached it.
+    fn matches(&self, frame: &Frame, function: Option<FunctionId>) -> bool {
+        match function {
+            Some(id) => frame.function == id,
+            None => matches!(self.functions.get(frame.function), Function::Unnamed { .. }),
+        }
+    }
+
+    /// Drops the calls that a non-local exit has abandoned.
+    fn unwind(&mut self, address: u64, function: Option<FunctionId>, stack_pointer: u64) {
+        while self.frames.last().is_some_and(|top| top.call.stack_pointer < stack_pointer) {
+            self.pop_call();
+        }
+        // A leaf need not move the stack pointer, so a call made at this very depth may be live.
+        // It is not if control has gone back into the middle of the function that made it.
+        if function.is_some_and(|id| self.starts_at(id, address)) {
+            return;
+        }
+        let level = self.frames.iter().enumerate().rev().take(UNWIND_SEARCH);
+        let mut level = level.take_while(|(_, frame)| frame.call.stack_pointer == stack_pointer);
+        let abandoned = level.find(|&(index, frame)| {
+            let back_in_caller = function.is_some()
+                && index > 0
+                && self.matches(&self.frames[index - 1], function)
+                && !self.top_is(function);
+            !frame.tail && (frame.call.return_address == address || back_in_caller)
+        });
+        if let Some((index, _)) = abandoned {
+            self.frames.truncate(index);
+        }
+    }
+
+    /// Enters another function without a call: back to one that jumped here, or as a tail call.
+    fn jump(&mut self, address: u64, function: Option<FunctionId>, marked: bool) {
+        let id = function.unwrap_or_else(|| self.functions.id(Function::Unnamed { address }));
+        let counted = self.starts_at(id, address).then_some(marked);
+        let chain = self.frames.iter().rposition(|frame| !frame.tail).unwrap_or(0);
+        match self.frames[chain..].iter().position(|frame| frame.function == id) {
+            Some(earlier) => {
+                self.frames.truncate(chain + earlier + 1);
+                self.count_call(self.frames[chain + earlier].path, counted);
+            }
+            None => {
+                self.push(id, true, self.frames.last().map_or(NO_CALL, |top| top.call), counted)
+            }
+        }
+    }
+
+    fn starts_at(&self, function: FunctionId, address: u64) -> bool {
+        matches!(
+            *self.functions.get(function),
+            Function::Named { address: start, .. } | Function::Unnamed { address: start }
+                if start == address
+        )
+    }
+
+    #[inline]
+    fn push(&mut self, function: FunctionId, tail: bool, call: Call, counted: Option<bool>) {
+        let path = self.tree.child(self.frames.last().map(|top| top.path), function);
+        self.count_call(path, counted);
+        self.frames.push(Frame { path, function, tail, call });
+    }
+
+    #[inline]
+    fn count_call(&mut self, path: PathId, marked: Option<bool>) {
+        if let Some(marked) = marked {
+            self.tree.paths[path as usize].calls[usize::from(marked)] += 1;
+        }
+    }
+
+    /// Opens a row of the emulated system beneath the running function. The mark does not follow a
+    /// thread into the kernel.
+    pub fn enter_system(&mut self, label: String, totals: &Counts) {
+        let function = self.functions.id(Function::System { label });
+        let path = self.tree.child(self.frames.last().map(|top| top.path), function);
+        self.count_call(path, Some(false));
+        self.open(Some((path, false)), totals);
+        self.unsettle();
+    }
+
+    /// Charges the open path with all that has happened since it was opened, and opens another.
+    #[inline]
+    fn open(&mut self, next: Option<(PathId, bool)>, totals: &Counts) {
+        if let Some((path, marked)) = std::mem::replace(&mut self.open, next) {
+            let counts = self.tree.paths[path as usize].counts[usize::from(marked)].values_mut();
+            for ((count, now), then) in
+                counts.zip(totals.values()).zip(self.totals_at_open.values())
+            {
+                *count += now - then;
+            }
+        }
+        self.totals_at_open = *totals;
+    }
+
+    /// The addresses of the calls that have not returned, innermost first.
+    pub fn callers(&self) -> impl Iterator<Item = u64> {
+        let made = self.frames.iter().rev().filter(|frame| !frame.tail).map(|frame| frame.call);
+        let calls = self.pending_call.into_iter().chain(made);
+        calls.filter(|call| call.return_address != NO_CALL.return_address).map(|call| call.address)
+    }
+
+    pub fn finish(
+        mut self,
+        totals: &Counts,
+        notes: &mut Vec<Note>,
+    ) -> (Vec<Function>, Vec<CallPath>) {
+        self.open(None, totals);
+        if self.tree.truncated {
+            let message = format!(
+                "The run took more than {PATH_LIMIT} different call paths. Later ones lost their \
+                 callers, so total counts are lower bounds. Self counts are exact."
+            );
+            notes.push(Note { message, address: None });
+        }
+        (self.functions.finish(), self.tree.paths)
+    }
+}

@@ -1,0 +1,50 @@
+//! Gives each function a number, and says which one an address is in.
+
+use rustc_hash::FxHashMap;
+
+use crate::{Function, Symbol};
+
+/// An index into the recording's list of functions.
+pub type FunctionId = u32;
+
+/// The functions met so far, numbered in that order.
+pub struct Functions<'a> {
+    symbols: &'a [Symbol],
+    list: Vec<Function>,
+    ids: FxHashMap<Function, FunctionId>,
+}
+
+impl<'a> Functions<'a> {
+    /// The symbols must be sorted by address and must not overlap.
+    pub fn new(symbols: &'a [Symbol]) -> Self {
+        Self { symbols, list: Vec::new(), ids: FxHashMap::default() }
+    }
+
+    pub fn id(&mut self, function: Function) -> FunctionId {
+        *self.ids.entry(function).or_insert_with_key(|function| {
+            self.list.push(function.clone());
+            self.list.len() as FunctionId - 1
+        })
+    }
+
+    pub fn get(&self, id: FunctionId) -> &Function {
+        &self.list[id as usize]
+    }
+
+    /// The named function that holds `address`, and the next address at which that answer changes.
+    pub fn locate(&mut self, address: u64) -> (Option<FunctionId>, u64) {
+        let after = self.symbols.partition_point(|symbol| symbol.address <= address);
+        match self.symbols[..after].last() {
+            Some(Symbol { name, address: start, size }) if address - start < *size => {
+                let id =
+                    self.id(Function::Named { name: name.clone(), address: *start, size: *size });
+                (Some(id), start.saturating_add(*size))
+            }
+            _ => (None, self.symbols.get(after).map_or(u64::MAX, |next| next.address)),
+        }
+    }
+
+    pub fn finish(self) -> Vec<Function> {
+        self.list
+    }
+}

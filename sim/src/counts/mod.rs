@@ -1,0 +1,64 @@
+//! Counting: by instruction in the ledger, and by call path in the call tree.
+
+mod call_stack;
+mod call_tree;
+mod functions;
+mod ledger;
+
+pub use call_stack::{Call, CallStack};
+pub use functions::{FunctionId, Functions};
+pub use ledger::Ledger;
+
+use crate::{Cause, Event, Stages};
+
+/// One instruction address under one state of the mark.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct SiteId(u32);
+
+/// Where a model sends what it finds. The defaults ignore everything.
+pub trait Sink {
+    /// Blames `cycles` on an instruction.
+    #[inline(always)]
+    fn charge(&mut self, _site: SiteId, _cause: Cause, _cycles: u64) {}
+
+    /// Counts an event other than an instruction or a cycle.
+    #[inline(always)]
+    fn count(&mut self, _site: SiteId, _event: Event, _amount: u64) {}
+
+    /// Notes a demand access to data, once it has been made.
+    #[inline(always)]
+    fn accessed(&mut self, _site: SiteId, _address: u64, _missed_l2: bool) {}
+
+    /// Notes an instruction's way through the pipeline.
+    #[inline(always)]
+    fn stages(&mut self, _stages: impl FnOnce() -> Stages) {}
+}
+
+/// For timing that must leave no trace in the profile.
+pub struct Discard;
+
+impl Sink for Discard {}
+
+/// A ledger that also keeps a timeline.
+pub struct Traced<'a> {
+    pub ledger: &'a mut Ledger,
+    pub timeline: &'a mut Vec<Stages>,
+}
+
+impl Sink for Traced<'_> {
+    fn charge(&mut self, site: SiteId, cause: Cause, cycles: u64) {
+        self.ledger.charge(site, cause, cycles);
+    }
+
+    fn count(&mut self, site: SiteId, event: Event, amount: u64) {
+        self.ledger.count(site, event, amount);
+    }
+
+    fn accessed(&mut self, site: SiteId, address: u64, missed_l2: bool) {
+        self.ledger.accessed(site, address, missed_l2);
+    }
+
+    fn stages(&mut self, stages: impl FnOnce() -> Stages) {
+        self.timeline.push(stages());
+    }
+}

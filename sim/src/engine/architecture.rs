@@ -1,0 +1,87 @@
+//! What the engine needs from an instruction set and from an operating system.
+
+use porbeagle_isa::flow::Flow;
+
+use super::Port;
+use crate::memory::Refusal;
+use crate::{Ending, Note};
+
+/// An instruction set, implemented by the type that holds its registers.
+pub trait Architecture: Sized {
+    /// A decoded instruction, as timing models see it.
+    type Instruction;
+    /// An instruction ready to run.
+    type Operation: Copy;
+    /// Why an instruction did not complete.
+    type Trap: Copy;
+
+    /// The length of the longest instruction.
+    const LONGEST: usize;
+
+    /// Decodes the instruction at the start of `bytes`, or returns `None` if they end too soon. One
+    /// that is illegal decodes to an operation that traps.
+    fn decode(&self, address: u64, bytes: &[u8]) -> Option<Decoded<Self>>;
+
+    /// Runs an operation. `pc` already points past the end of its block.
+    fn execute(&mut self, operation: &Self::Operation, port: &mut Port) -> Result<(), Self::Trap>;
+
+    fn pc(&self) -> u64;
+    fn set_pc(&mut self, address: u64);
+    fn stack_pointer(&self) -> u64;
+
+    /// All the state that blocks depend on, the mark included. Only an instruction whose flow is
+    /// [`Flow::ChangesContext`], or the system, may change it.
+    fn mode(&self) -> u64;
+    fn is_marked(&self) -> bool;
+
+    /// Gives an instruction whose flow is [`Flow::ReadsClock`] the time.
+    fn set_time_base(&mut self, ticks: u64);
+}
+
+/// One decoded instruction.
+pub struct Decoded<A: Architecture> {
+    /// Absent if the instruction is illegal.
+    pub instruction: Option<A::Instruction>,
+    pub operation: A::Operation,
+    pub length: u8,
+    pub flow: Flow,
+}
+
+/// Why the engine needs the system.
+pub enum Exception<T> {
+    /// The instruction at `pc` trapped.
+    Trap(T),
+    /// There is no instruction to fetch at `pc`.
+    Fetch(Refusal),
+}
+
+/// What the system made of an exception.
+pub struct Response {
+    /// The work that it did for an instruction that now counts as completed. Absent if the
+    /// instruction faulted.
+    pub work: Option<Work>,
+    /// Absent if the guest goes on from `pc`.
+    pub ending: Option<Ending>,
+}
+
+/// A row of the profile for something that is emulated instead of simulated.
+pub struct Work {
+    pub label: String,
+    /// An estimate.
+    pub cycles: u64,
+}
+
+/// An emulated operating system.
+pub trait System<A: Architecture> {
+    /// Deals with an exception at time `cycles`. To go on after the instruction, it must move `pc`.
+    fn handle(
+        &mut self,
+        exception: Exception<A::Trap>,
+        cpu: &mut A,
+        port: &mut Port,
+        cycles: u64,
+    ) -> Response;
+
+    /// What the reader of the profile should know about how the guest was run.
+    fn notes(&mut self, cpu: &A) -> Vec<Note>;
+}

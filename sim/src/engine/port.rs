@@ -1,0 +1,152 @@
+//! The bus that instructions see: guest memory, plus a record of what they did with it.
+
+use porbeagle_isa::bus::{Bus, Denied, Hint, Maintenance, Operands};
+
+use crate::memory::{Access, Memory, Refusal};
+
+/// What an instruction did that a timing model may care about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Read,
+    Write,
+    ZeroLine,
+    Maintain(Maintenance),
+    Hint(Hint),
+    Operands(Operands),
+}
+
+/// One entry of a block's execution record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Effect {
+    pub address: u64,
+    pub size: u16,
+    /// The instruction's place in its block.
+    pub index: u8,
+    pub transient: bool,
+    pub action: Action,
+}
+
+/// A block can have no more effects than a `u8` can count, which spares a bounds check.
+const CAPACITY: usize = 256;
+
+pub struct Port {
+    pub memory: Memory,
+    /// The place in its block of the instruction that is running.
+    pub(super) index: usize,
+    /// The block stops short of this place. A store into translated code brings it forward.
+    pub(super) limit: usize,
+    effects: [Effect; CAPACITY],
+    recorded: u8,
+    refusal: Option<Refusal>,
+}
+
+impl Port {
+    pub fn new(memory: Memory) -> Self {
+        let blank =
+            Effect { address: 0, size: 0, index: 0, transient: false, action: Action::Read };
+        Self { memory, index: 0, limit: 0, effects: [blank; CAPACITY], recorded: 0, refusal: None }
+    }
+
+    /// The access behind the latest [`Denied`].
+    pub fn refusal(&self) -> Option<Refusal> {
+        self.refusal
+    }
+
+    #[inline(always)]
+    pub(super) fn begin_block(&mut self, limit: usize) {
+        (self.index, self.limit, self.recorded) = (0, limit, 0);
+    }
+
+    #[inline(always)]
+    pub(super) fn effects(&self) -> &[Effect] {
+        &self.effects[..self.recorded.into()]
+    }
+
+    #[inline(always)]
+    fn record(&mut self, address: u64, size: usize, action: Action) {
+        let (size, index) = (size as u16, self.index as u8);
+        self.effects[usize::from(self.recorded)] =
+            Effect { address, size, index, transient: false, action };
+        self.recorded = self.recorded.wrapping_add(1);
+    }
+
+    fn remember(&mut self, outcome: Result<(), Refusal>) -> Result<(), Denied> {
+        outcome.map_err(|refusal| {
+            self.refusal = Some(refusal);
+            Denied
+        })
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn read_slowly(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Denied> {
+        let outcome = self.memory.read(address, bytes);
+        self.remember(outcome)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn write_slowly(&mut self, address: u64, bytes: &[u8]) -> Result<(), Denied> {
+        let outcome = self.memory.write(address, bytes);
+        if self.memory.has_stale_code() {
+            self.limit = 0;
+        }
+        self.remember(outcome)
+    }
+
+    #[inline(always)]
+    fn store(&mut self, address: u64, bytes: &[u8], action: Action) -> Result<(), Denied> {
+        if !self.memory.try_write_quickly(address, bytes) {
+            self.write_slowly(address, bytes)?;
+        }
+        self.record(address, bytes.len(), action);
+        Ok(())
+    }
+
+    fn is_readable(&self, address: u64) -> bool {
+        self.memory.try_read_quickly(address, &mut [0])
+            || self.memory.check(address, 1, Access::Read).is_ok()
+    }
+}
+
+impl Bus for Port {
+    #[inline(always)]
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Denied> {
+        if !self.memory.try_read_quickly(address, bytes) {
+            self.read_slowly(address, bytes)?;
+        }
+        self.record(address, bytes.len(), Action::Read);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Denied> {
+        self.store(address, bytes, Action::Write)
+    }
+
+    fn zero_line(&mut self, address: u64, size: u16) -> Result<(), Denied> {
+        self.store(address, &[0; crate::machine::MAX_LINE_BYTES][..size.into()], Action::ZeroLine)
+    }
+
+    fn maintain(&mut self, address: u64, operation: Maintenance) -> Result<(), Denied> {
+        self.remember(self.memory.check(address, 1, Access::Read))?;
+        self.record(address, 1, Action::Maintain(operation));
+        Ok(())
+    }
+
+    /// The hardware drops a prefetch of memory that a load could not read.
+    fn hint(&mut self, address: u64, hint: Hint) {
+        if matches!(hint, Hint::StopStream(_)) || self.is_readable(address) {
+            self.record(address, 1, Action::Hint(hint));
+        }
+    }
+
+    fn last_access_is_transient(&mut self) {
+        self.effects[usize::from(self.recorded.wrapping_sub(1))].transient = true;
+    }
+
+    #[inline(always)]
+    fn operands(&mut self, operands: Operands) {
+        self.record(0, 0, Action::Operands(operands));
+    }
+}

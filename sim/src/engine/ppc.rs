@@ -1,0 +1,61 @@
+//! PowerPC on the engine.
+
+use porbeagle_isa::flow::{Branch, Flow};
+use porbeagle_isa::ppc::{Cpu, Handler, Instruction, Trap, Word, msr};
+
+use super::{Architecture, Decoded, Port};
+
+impl Architecture for Cpu {
+    type Instruction = Instruction;
+    type Operation = (Handler<Port>, Word);
+    type Trap = Trap;
+
+    const LONGEST: usize = 4;
+
+    fn decode(&self, address: u64, bytes: &[u8]) -> Option<Decoded<Self>> {
+        let word = u32::from_be_bytes(*bytes.first_chunk()?);
+        let instruction = Instruction::decode_on(&self.model, word);
+        let illegal: Handler<Port> = |_, _, _| Err(Trap::Illegal);
+        let operation = instruction.map_or((illegal, Word(word)), |i| (i.handler(), i.word()));
+        let flow = match instruction.map_or(Flow::ChangesContext, |i| i.flow(address)) {
+            Flow::Branch(branch) => {
+                Flow::Branch(Branch { target: branch.target.map(|to| self.in_mode(to)), ..branch })
+            }
+            flow => flow,
+        };
+        Some(Decoded { instruction, operation, length: 4, flow })
+    }
+
+    #[inline(always)]
+    fn execute(&mut self, (handler, word): &Self::Operation, port: &mut Port) -> Result<(), Trap> {
+        handler(self, port, *word)
+    }
+
+    #[inline(always)]
+    fn pc(&self) -> u64 {
+        self.pc
+    }
+
+    #[inline(always)]
+    fn set_pc(&mut self, address: u64) {
+        self.pc = address;
+    }
+
+    #[inline(always)]
+    fn stack_pointer(&self) -> u64 {
+        self.in_mode(self.gpr[1])
+    }
+
+    #[inline(always)]
+    fn mode(&self) -> u64 {
+        self.msr() & (msr::SF | msr::PR | msr::PMM)
+    }
+
+    fn is_marked(&self) -> bool {
+        self.msr() & msr::PMM != 0
+    }
+
+    fn set_time_base(&mut self, ticks: u64) {
+        self.time_base = ticks;
+    }
+}

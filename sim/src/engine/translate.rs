@@ -1,0 +1,77 @@
+//! Makes a block from the bytes at `pc`.
+
+use porbeagle_isa::flow::Flow;
+
+use super::blocks::{BLOCK_LIMIT, Block};
+use super::{Architecture, Engine};
+use crate::memory::{Access, PAGE_SIZE, Refusal};
+use crate::timing::{Located, Model};
+
+impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
+    /// Translates the block at `pc` and returns its place in the cache.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn translate(&mut self) -> Result<usize, Refusal> {
+        if self.blocks.is_full() {
+            self.settle_blocks();
+        }
+        let (address, marked) = (self.cpu.pc(), self.cpu.is_marked());
+        let memory = &mut self.port.memory;
+        let (function, function_end) = self.calls.functions.locate(address);
+        let limit = function_end.min((address | (PAGE_SIZE - 1)).saturating_add(1)) - address;
+
+        // The last instruction may straddle into the next page, if that can be fetched too.
+        let mut bytes = vec![0; (BLOCK_LIMIT * A::LONGEST).min(limit as usize + A::LONGEST - 1)];
+        let refusal = memory.check(address, bytes.len(), Access::Execute).err();
+        if let Some(refusal) = refusal {
+            bytes.truncate(refusal.address.wrapping_sub(address) as usize);
+        }
+        memory.peek(address, &mut bytes);
+
+        let (mut operations, mut offsets, mut located) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut size, mut exit, mut reads_clock) = (0, Flow::Next, false);
+        while exit == Flow::Next && operations.len() < BLOCK_LIMIT && (size as u64) < limit {
+            let here = address + size as u64;
+            let Some(decoded) = self.cpu.decode(here, &bytes[size..]) else { break };
+            match decoded.flow {
+                // Earlier instructions must be timed before this one can know the time.
+                Flow::ReadsClock if size > 0 => break,
+                Flow::ReadsClock => reads_clock = true,
+                flow => exit = flow,
+            }
+            operations.push(decoded.operation);
+            offsets.push(size as u16);
+            size += usize::from(decoded.length);
+            located.push(Located {
+                instruction: decoded.instruction,
+                address: here,
+                site: self.ledger.site(here, marked),
+                flow: decoded.flow,
+            });
+        }
+        if let (0, Some(refusal)) = (size, refusal) {
+            return Err(refusal);
+        }
+
+        memory.watch_code(address, size);
+        self.code.insert(address, &bytes[..size]);
+        let mut block = Block {
+            address,
+            mode: self.cpu.mode(),
+            end: address + size as u64,
+            operations: operations.into(),
+            timing: self.model.lower(&located),
+            function,
+            marked,
+            reads_clock,
+            exit,
+            executions: 0,
+            taken: 0,
+            next_trial: u64::MAX,
+            sites: located.iter().map(|instruction| instruction.site).collect(),
+            offsets: offsets.into(),
+        };
+        self.loops.consider(&mut block);
+        Ok(self.blocks.insert(block))
+    }
+}

@@ -1,0 +1,154 @@
+//! Machines as data: a base plus its differences, each number with its source.
+
+mod parameters;
+pub(crate) mod spec;
+pub(crate) mod validate;
+
+use std::path::Path;
+
+use porbeagle_isa::ppc;
+
+use parameters::Parameters;
+pub use parameters::{Origin, Parameter};
+use spec::Spec;
+pub(crate) use validate::MAX_LINE_BYTES;
+
+struct BuiltIn {
+    /// The name, then its aliases.
+    names: &'static [&'static str],
+    text: &'static str,
+}
+
+const BUILT_IN: &[BuiltIn] =
+    &[BuiltIn { names: &["7447a", "g4"], text: include_str!("../../machines/7447a.toml") }];
+
+/// Why a machine cannot be had, with the fix.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct MachineError(String);
+
+/// A processor with its caches and memory.
+#[derive(Clone, Debug)]
+pub struct Machine {
+    name: String,
+    description: String,
+    parameters: Parameters,
+    pub(crate) spec: Spec,
+}
+
+impl Machine {
+    /// The name of each built-in machine, followed by its aliases.
+    pub fn built_in_names() -> impl Iterator<Item = &'static [&'static str]> {
+        BUILT_IN.iter().map(|machine| machine.names)
+    }
+
+    /// A built-in machine, by a name or alias in either letter case.
+    pub fn built_in(name: &str) -> Result<Self, MachineError> {
+        let is_wanted = |known: &&str| known.eq_ignore_ascii_case(name);
+        let Some(found) = BUILT_IN.iter().find(|machine| machine.names.iter().any(is_wanted))
+        else {
+            let names: Vec<_> = Self::built_in_names().flatten().copied().collect();
+            return Err(MachineError(format!(
+                "there is no CPU called {name:?}: use {}, or a file ending in .toml",
+                names.join(", ")
+            )));
+        };
+        Self::parse(found.names[0], found.text, true)
+    }
+
+    /// A machine file: `base = "NAME"`, then the parameters that differ from that built-in machine.
+    pub fn open(path: &Path) -> Result<Self, MachineError> {
+        let in_file =
+            |problem: &dyn std::fmt::Display| MachineError(format!("{path:?}: {problem}"));
+        let bytes = std::fs::read(path).map_err(|error| in_file(&error))?;
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        Self::parse(&name, &String::from_utf8_lossy(&bytes), false).map_err(|error| in_file(&error))
+    }
+
+    fn parse(name: &str, text: &str, built_in: bool) -> Result<Self, MachineError> {
+        let mut table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
+            let line = error.span().map_or(0, |span| text[..span.start].matches('\n').count()) + 1;
+            MachineError(format!("line {line}: {}", error.message()))
+        })?;
+        let mut take_text = |key: &str| match table.remove(key) {
+            Some(toml::Value::String(text)) => Ok(Some(text)),
+            Some(_) => Err(MachineError(format!("the value of `{key}` must be in quotes"))),
+            None => Ok(None),
+        };
+        let (base, description) = (take_text("base")?, take_text("description")?);
+        let base = base.map(|base| Self::built_in(&base)).transpose()?;
+        let changes = parameters::flatten(table)?;
+        let (mut parameters, inherited) = match base {
+            Some(base) => (base.parameters, format!("{}, changed", base.description)),
+            None if built_in => Default::default(),
+            None => {
+                let fix =
+                    "start the file with the machine that it changes, such as base = \"7447a\"";
+                return Err(MachineError(format!("there is no `base`: {fix}")));
+            }
+        };
+        for change in changes {
+            if built_in { parameters.define(change) } else { parameters.change(change)? }
+        }
+        let description = description.unwrap_or(inherited);
+        Ok(Self { name: name.into(), description, spec: validate::build(&parameters)?, parameters })
+    }
+
+    /// This machine with some parameters changed, as in `("l2.size", "1MiB")`. The changes are
+    /// checked together.
+    pub fn with<'a>(
+        mut self,
+        settings: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Self, MachineError> {
+        for (key, value) in settings {
+            self.parameters.change(Parameter::given(key, value))?;
+        }
+        self.spec = validate::build(&self.parameters)?;
+        Ok(self)
+    }
+
+    /// The short name, such as `7447a`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The processor and the computer around it, in a line.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// Every parameter, sorted by key.
+    pub fn parameters(&self) -> impl Iterator<Item = &Parameter> {
+        self.parameters.iter()
+    }
+
+    /// The core's clock rate.
+    pub fn megahertz(&self) -> u64 {
+        self.spec.clock.mhz
+    }
+
+    /// Bytes in a line of the L1 data cache.
+    pub fn line_bytes(&self) -> u64 {
+        self.spec.l1d.line
+    }
+
+    /// Bytes in the L2 cache.
+    pub fn l2_bytes(&self) -> u64 {
+        self.spec.l2.size
+    }
+
+    /// Cycles from a load that misses every cache to the use of its data, on an idle bus.
+    pub fn memory_latency(&self) -> u64 {
+        self.spec.memory.latency
+    }
+
+    /// The boundary, in bytes, on which hot loops should start.
+    pub fn loop_alignment(&self) -> u64 {
+        16
+    }
+
+    pub(crate) fn ppc_model(&self) -> ppc::Model {
+        let line_bytes = self.spec.l1d.line as u16;
+        ppc::Model { pvr: self.spec.cpu.pvr, bits64: false, dcbz_bytes: line_bytes, line_bytes }
+    }
+}

@@ -1,0 +1,118 @@
+//! A machine's parameters as the models read them. Times are core cycles and sizes are bytes.
+
+use serde::Deserialize;
+
+use crate::timing::g4;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Spec {
+    pub cpu: Cpu,
+    pub clock: Clock,
+    pub l1i: InstructionCache,
+    pub l1d: DataCache,
+    pub l2: OuterCache,
+    pub tlb: Tlb,
+    pub bus: Bus,
+    pub memory: Memory,
+    pub system: SystemCosts,
+    #[serde(flatten)]
+    pub core: g4::Spec,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Cpu {
+    pub pvr: u32,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Clock {
+    pub mhz: u64,
+    /// Cycles for each tick of the time base.
+    pub time_base_period: u64,
+}
+
+/// How a full set chooses the line to give up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Replacement {
+    Lru,
+    /// A binary tree of bits that point away from recent accesses.
+    Plru,
+    Fifo,
+    Random,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct InstructionCache {
+    pub size: u64,
+    pub ways: u64,
+    pub replacement: Replacement,
+    /// The delay of a fetch that misses here and hits the L2 cache.
+    pub miss_latency: u64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct DataCache {
+    pub size: u64,
+    pub ways: u64,
+    /// The unit of every transfer between caches and memory, for instructions too.
+    pub line: u64,
+    pub replacement: Replacement,
+    /// From an integer load that hits to the use of its data.
+    pub latency: u64,
+    /// Lines that loads and touches can be waiting for at once.
+    pub load_misses: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct OuterCache {
+    pub size: u64,
+    pub ways: u64,
+    /// Lines that share a tag.
+    pub sectors: u64,
+    pub replacement: Replacement,
+    /// From an integer load that hits here to the use of its data.
+    pub latency: u64,
+    /// Whether a miss also fetches the tag's other sector.
+    pub prefetch: bool,
+}
+
+/// Each of the instruction and data TLBs.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Tlb {
+    pub entries: u64,
+    pub ways: u64,
+    /// The cost of a miss whose page table entry is in the L1 cache.
+    pub walk_latency: u64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Bus {
+    /// Cycles for each beat of data.
+    pub beat: u64,
+    /// Bytes in a beat.
+    pub width: u64,
+    /// Beats that the address of a transaction takes.
+    pub address_beats: u64,
+    /// Idle beats when the data changes direction.
+    pub turnaround_beats: u64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Memory {
+    /// From an integer load that misses every cache to the use of its data, on an idle bus.
+    pub latency: u64,
+}
+
+/// What the emulated system's work is taken to cost.
+#[derive(Clone, Debug, Deserialize)]
+pub struct SystemCosts {
+    /// Entering and leaving the kernel for a system call.
+    pub call: u64,
+    /// Each KiB that a system call copies to or from the guest.
+    pub copy_per_kib: u64,
+    /// Trapping on an instruction and completing it in software.
+    pub emulation: u64,
+    /// Computing a square root there, on top of that.
+    pub square_root: u64,
+}

@@ -1,0 +1,58 @@
+//! How to run a guest.
+
+use std::sync::{Arc, Mutex};
+
+/// How much of the machine is simulated.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Fidelity {
+    /// Instructions and calls.
+    Count,
+    /// Also caches and branch prediction.
+    Cache,
+    /// Also the pipeline.
+    #[default]
+    Cycle,
+}
+
+/// What drives the clocks that a guest can read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Clock {
+    /// Simulated cycles. A fidelity that has none uses instructions.
+    #[default]
+    Cycles,
+    /// One cycle for each instruction, so that a guest that reads the time takes the same path at
+    /// every fidelity.
+    Instructions,
+}
+
+/// Where a guest's standard streams lead.
+#[derive(Clone, Debug, Default)]
+pub enum Streams {
+    /// To this process's own.
+    #[default]
+    Inherit,
+    /// Input is empty, and both outputs are appended to this buffer.
+    Capture(Arc<Mutex<Vec<u8>>>),
+}
+
+/// Everything about a run but the program and the machine.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// How much is simulated.
+    pub fidelity: Fidelity,
+    /// What the guest's clocks count.
+    pub clock: Clock,
+    /// Whether the guest runs privileged.
+    pub supervisor: bool,
+    /// The guest's arguments, after its name.
+    pub arguments: Vec<Vec<u8>>,
+    /// The guest's whole environment, as `NAME=VALUE`.
+    pub environment: Vec<Vec<u8>>,
+    /// The guest's standard streams.
+    pub streams: Streams,
+    /// Stop after exactly this many instructions.
+    pub max_instructions: Option<u64>,
+    /// Record the pipeline stages of this many instructions from the start.
+    pub timeline: usize,
+}

@@ -1,0 +1,294 @@
+//! All that a run leaves behind. Reports are made from this alone.
+
+use std::collections::BTreeMap;
+
+use enum_map::{Enum, EnumMap};
+
+use crate::Fidelity;
+use crate::memory::PAGE_SIZE;
+
+/// Something that is counted for each instruction and each call path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Enum)]
+#[non_exhaustive]
+pub enum Event {
+    /// Instructions that completed, folded branches included.
+    Instructions,
+    /// Core clock cycles.
+    Cycles,
+    /// Instruction fetches that missed the L1 cache.
+    L1iMisses,
+    /// Loads and stores that missed the L1 cache.
+    L1dMisses,
+    /// Fetches, loads and stores that missed the L2 cache.
+    L2Misses,
+    /// Branches whose direction or target was predicted wrongly.
+    BranchMispredicts,
+    /// Bytes read from memory, prefetches included.
+    BusReadBytes,
+    /// Bytes written to memory, charged to the instruction that evicted or flushed them.
+    BusWriteBytes,
+}
+
+impl Event {
+    /// Whether a run at `fidelity` counts this. If not, its zeros mean nothing.
+    pub fn is_modelled(self, fidelity: Fidelity) -> bool {
+        match self {
+            Self::Instructions => true,
+            Self::Cycles => fidelity == Fidelity::Cycle,
+            _ => fidelity != Fidelity::Count,
+        }
+    }
+}
+
+/// A count of each event.
+pub type Counts = EnumMap<Event, u64>;
+
+/// Why an instruction completed no sooner than it did. When two causes tie, the later one in this
+/// list is blamed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Enum)]
+#[non_exhaustive]
+pub enum Cause {
+    /// Fetch had not delivered it: the bubble after a taken branch, or the end of a cache line.
+    Fetch,
+    /// An issue queue, the completion queue or the rename registers were full.
+    QueueFull,
+    /// No stall: the pipeline was dispatching or completing as fast as it can.
+    Throughput,
+    /// Its execution unit was busy.
+    UnitBusy,
+    /// It waited for the result of an earlier instruction.
+    Dependency,
+    /// It had to run alone or in order, or made the processor fetch again.
+    Serialization,
+    /// It is a divide or another slow operation, or met denormal numbers.
+    SlowOperation,
+    /// It is a branch that was mispredicted.
+    Mispredict,
+    /// It is a load that waited for a recent store to the same address.
+    LoadHitStore,
+    /// The store queue was full.
+    StoreQueue,
+    /// Its address missed the TLB.
+    TlbMiss,
+    /// Its fetch missed the L1 instruction cache.
+    InstructionMiss,
+    /// It waited for data from the L2 cache.
+    L1dMiss,
+    /// It waited for data from beyond the L2 cache.
+    L2Miss,
+    /// The emulated operating system ran. These cycles are estimates.
+    System,
+}
+
+/// The counts of one instruction, either while the mark was set or while it was clear.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Site {
+    /// Where the instruction is.
+    pub address: u64,
+    /// Which of the two this is.
+    pub marked: bool,
+    pub(crate) events: Box<[(Event, u64)]>,
+    pub(crate) causes: Box<[(Cause, u64)]>,
+}
+
+impl Site {
+    /// How often `event` happened here.
+    pub fn count(&self, event: Event) -> u64 {
+        self.events.iter().find(|(counted, _)| *counted == event).map_or(0, |(_, count)| *count)
+    }
+
+    /// The instruction's cycles by cause, without the causes that cost nothing.
+    pub fn causes(&self) -> impl Iterator<Item = (Cause, u64)> {
+        self.causes.iter().copied()
+    }
+}
+
+/// What a row of a profile stands for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Function {
+    /// Guest code with a symbol.
+    Named {
+        /// The symbol, not demangled.
+        name: String,
+        /// Its first byte.
+        address: u64,
+        /// Its length in bytes.
+        size: u64,
+    },
+    /// Guest code that no symbol covers, known by where it was entered.
+    Unnamed {
+        /// That address.
+        address: u64,
+    },
+    /// Work of the emulated system, such as `syscall write`. It has no instructions, and its cycles
+    /// are estimates with the cause [`Cause::System`].
+    System {
+        /// What the work was.
+        label: String,
+    },
+}
+
+/// One path through the call tree.
+///
+/// Recursion is folded in a way that keeps the set of functions on each path exact. A function's
+/// inclusive count is therefore the sum over the paths that contain it at least once.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CallPath {
+    /// The index of the caller's path, which is always lower than this one's.
+    pub parent: Option<u32>,
+    /// An index into [`Recording::functions`].
+    pub function: u32,
+    /// How often the function was entered at its start: unmarked, then marked.
+    pub calls: [u64; 2],
+    /// What the function itself cost on this path: unmarked, then marked.
+    pub counts: [Counts; 2],
+}
+
+/// A backward branch that was taken, with what timing its loop at another alignment showed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Loop {
+    /// The target of the branch.
+    pub start: u64,
+    /// The address of the branch.
+    pub branch: u64,
+    /// Whether this is the marked part of its execution.
+    pub marked: bool,
+    /// How often the branch was taken.
+    pub repeats: u64,
+    /// Absent if the loop is aligned or was too cold to try, or the run was not timed.
+    pub alignment: Option<AlignmentTrial>,
+}
+
+/// Stretches of the run that were timed twice from the same state: as they were, and with one
+/// loop moved up to the next boundary of `Machine::loop_alignment` bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct AlignmentTrial {
+    /// How often the loop's branch was taken in those stretches.
+    pub repeats: u64,
+    /// Their cycles as the code stands.
+    pub cycles: u64,
+    /// Their cycles with the loop moved.
+    pub aligned_cycles: u64,
+}
+
+/// How the addresses of a load or store move, as seen when it missed the L2 cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MissPattern {
+    /// The instruction's address.
+    pub address: u64,
+    /// Whether this is the marked part of its execution.
+    pub marked: bool,
+    /// The L2 misses of its data, as opposed to those of its own fetch.
+    pub misses: u64,
+    /// The step in bytes from its previous access, if most misses had the same one.
+    pub stride: Option<i64>,
+}
+
+/// The cycles in which one instruction passed through the pipeline.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stages {
+    /// The instruction's address.
+    pub address: u64,
+    /// Its first cycle in the instruction queue.
+    pub fetched: u64,
+    /// Absent for a folded branch.
+    pub dispatched: Option<u64>,
+    /// Absent for a branch that needs no issue queue.
+    pub issued: Option<u64>,
+    /// Its first execute cycle.
+    pub started: u64,
+    /// Its last execute cycle. For a predicted branch, the cycle in which it was resolved.
+    pub finished: u64,
+    /// Absent for a folded branch.
+    pub completed: Option<u64>,
+}
+
+/// How a run ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// The guest exited with this status.
+    Exited(u8),
+    /// A signal killed the guest.
+    Killed {
+        /// The signal's Linux number.
+        signal: u8,
+        /// Its name, such as `SIGSEGV`.
+        name: &'static str,
+        /// What raised it, and the fix if there is one.
+        reason: String,
+    },
+    /// The guest needed something that is not simulated.
+    Unsupported {
+        /// What that was.
+        reason: String,
+    },
+    /// The run reached `Options::max_instructions`.
+    InstructionLimit,
+    /// The monitor stopped the run.
+    Interrupted,
+}
+
+/// Something about a run that its reader should know.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Note {
+    /// A sentence or two.
+    pub message: String,
+    /// The instruction that it concerns.
+    pub address: Option<u64>,
+}
+
+/// The bytes of every instruction that ran. Of code that changed, the last version.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Code(BTreeMap<u64, Box<[u8; PAGE_SIZE as usize]>>);
+
+impl Code {
+    /// The bytes from `address` to the end of its page. Those that never ran may be zero.
+    pub fn at(&self, address: u64) -> &[u8] {
+        self.0
+            .get(&(address / PAGE_SIZE))
+            .map_or(&[], |page| &page[(address % PAGE_SIZE) as usize..])
+    }
+
+    pub(crate) fn insert(&mut self, address: u64, bytes: &[u8]) {
+        for (address, byte) in (address..).zip(bytes) {
+            let page = self.0.entry(address / PAGE_SIZE);
+            page.or_insert_with(|| Box::new([0; PAGE_SIZE as usize]))
+                [(address % PAGE_SIZE) as usize] = *byte;
+        }
+    }
+}
+
+/// What a run recorded. Every list has a fixed order, so equal runs give equal recordings.
+///
+/// Each event sums to the same total over `paths` as over `sites`, except that the cycles of
+/// [`Function::System`] rows have no site.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Recording {
+    /// How closely the run was simulated.
+    pub fidelity: Fidelity,
+    /// How it ended.
+    pub ending: Ending,
+    /// The instruction at which it ended, then the call that led to each frame, innermost first.
+    pub stack: Vec<u64>,
+    /// The counts of the whole run.
+    pub totals: Counts,
+    /// Everything that was entered.
+    pub functions: Vec<Function>,
+    /// The call tree.
+    pub paths: Vec<CallPath>,
+    /// The instructions that were charged, by address.
+    pub sites: Vec<Site>,
+    /// The loops, by start address.
+    pub loops: Vec<Loop>,
+    /// The loads and stores that missed the L2 cache, by address.
+    pub miss_patterns: Vec<MissPattern>,
+    /// The first `Options::timeline` instructions' ways through the pipeline.
+    pub timeline: Vec<Stages>,
+    /// The code that ran.
+    pub code: Code,
+    /// Caveats.
+    pub notes: Vec<Note>,
+}

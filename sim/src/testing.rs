@@ -1,0 +1,8 @@
+//! Support for this crate's unit tests.
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// The same cases on every run.
+pub fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(7447), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,5 @@
+//! The MPC7450 family.
+
+mod spec;
+
+pub use spec::Spec;

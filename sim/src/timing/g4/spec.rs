@@ -1,0 +1,111 @@
+//! The parameters of the 7450's pipeline.
+
+use serde::Deserialize;
+
+use crate::machine::validate::{check_sets, require};
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Spec {
+    pub width: Widths,
+    pub queues: Queues,
+    pub renames: Renames,
+    pub branch: Prediction,
+    pub timing: Timings,
+}
+
+impl Spec {
+    pub fn check(&self) -> Result<(), String> {
+        let Prediction { history_entries, target_entries, target_ways, .. } = self.branch;
+        check_sets("branch.history_entries", history_entries, 1, "one")?;
+        check_sets("branch.target_entries", target_entries, target_ways, "branch.target_ways")?;
+        require(self.renames.general >= 2, || {
+            "renames.general must be at least 2, as a load with update needs".into()
+        })
+    }
+}
+
+/// Instructions in a cycle.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Widths {
+    pub fetch: usize,
+    pub dispatch: usize,
+    pub complete: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Queues {
+    pub instruction: usize,
+    pub general_issue: usize,
+    pub vector_issue: usize,
+    pub float_issue: usize,
+    pub completion: usize,
+    pub finished_store: usize,
+    pub committed_store: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Renames {
+    pub general: usize,
+    pub float: usize,
+    pub vector: usize,
+    pub float_status: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Prediction {
+    /// Two-bit counters in the branch history table.
+    pub history_entries: u64,
+    /// The branch target instruction cache.
+    pub target_entries: u64,
+    pub target_ways: u64,
+    pub link_stack: usize,
+    /// Predicted branches that can await their condition at once.
+    pub unresolved: usize,
+}
+
+/// The cost of a pipelined instruction.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Cost {
+    pub latency: u8,
+    pub repeat: u8,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Timings {
+    pub integer: Cost,
+    /// Algebraic shifts, and record forms of shifts, whose flags take until `repeat`.
+    pub integer_with_flags: Cost,
+    pub multiply_short: Cost,
+    pub multiply: Cost,
+    pub divide: Cost,
+    pub condition: u8,
+    pub move_from_special: u8,
+    pub move_to_special: u8,
+    pub move_from_time_base: u8,
+    /// `mfmsr`, and reading VRSAVE.
+    pub move_unserialized: Cost,
+    /// How much longer a floating-point load takes than an integer one.
+    pub load_float_extra: u8,
+    pub store_float_repeat: u8,
+    pub flush_repeat: u8,
+    pub order_stores_repeat: u8,
+    pub sync: u8,
+    /// What a load loses, once it can go on, after stalling in the unit.
+    pub load_restart: u8,
+    /// Cycles between the touches of data streams.
+    pub stream_repeat: u8,
+    pub float: Cost,
+    pub float_divide_single: Cost,
+    pub float_divide: Cost,
+    pub float_reciprocal: Cost,
+    pub float_status: u8,
+    /// Extra cycles for one denormal input. Each further one adds a cycle.
+    pub denormal_input: u8,
+    pub denormal_result: u8,
+    pub vector_simple: Cost,
+    pub vector_complex: Cost,
+    pub vector_permute: Cost,
+    pub vector_float: Cost,
+    pub vector_float_compare: Cost,
+    pub vector_status: u8,
+}

@@ -1,0 +1,59 @@
+//! Models that say what an execution cost. They never change what it did.
+
+mod count;
+pub mod g4;
+
+use porbeagle_isa::flow::Flow;
+
+pub use count::CountOnly;
+
+use crate::counts::{Sink, SiteId};
+use crate::engine::{Architecture, Effect};
+
+/// An instruction of a block that is being translated.
+pub struct Located<I> {
+    /// Absent if it is illegal. It then traps, and is never timed.
+    pub instruction: Option<I>,
+    pub address: u64,
+    pub site: SiteId,
+    pub flow: Flow,
+}
+
+/// What happened in one run of a block.
+#[derive(Clone, Copy)]
+pub struct Execution<'a> {
+    /// How many of its instructions completed.
+    pub retired: usize,
+    /// In program order.
+    pub effects: &'a [Effect],
+    /// Whether it ended with a taken branch.
+    pub taken: bool,
+    /// Where that branch led.
+    pub next: u64,
+    /// Fetch the block as though it lay this many bytes later. Caches and predictors still see its
+    /// real address.
+    pub fetch_shift: u64,
+}
+
+/// A processor and its memory system, at one fidelity.
+pub trait Model<A: Architecture>: Clone {
+    /// All that can be worked out about a block before it runs.
+    type Block;
+
+    fn lower(&self, instructions: &[Located<A::Instruction>]) -> Self::Block;
+
+    /// Advances the model over one execution. The cycles charged to `sink` add up to the advance of
+    /// the clock.
+    fn time(&mut self, block: &Self::Block, execution: Execution, sink: &mut impl Sink);
+
+    /// The cycles so far, or 0 if the model has no pipeline.
+    fn clock(&self) -> u64 {
+        0
+    }
+
+    /// Times an instruction that trapped, up to the entry of the system.
+    fn trap(&mut self, _site: SiteId, _sink: &mut impl Sink) {}
+
+    /// Lets `cycles` pass in the system, then starts fetching again.
+    fn resume_after(&mut self, _cycles: u64) {}
+}
