@@ -5,6 +5,7 @@ mod arithmetic;
 mod branch;
 mod cache;
 mod condition;
+mod float;
 mod load_store;
 mod logical;
 mod multiple;
@@ -14,6 +15,8 @@ pub(super) use condition::without_single_field_form;
 
 use super::{Handler, Row};
 use crate::bus::Bus;
+use float::{arithmetic as float_arithmetic, compare as float_compare, convert as float_convert};
+use float::{load_store as float_load_store, moves as float_moves};
 
 macro_rules! families {
     ($($family:ident)*) => {
@@ -28,4 +31,5 @@ macro_rules! families {
 
 families! {
     arithmetic logical branch condition load_store multiple cache system
+    float_arithmetic float_compare float_convert float_load_store float_moves
 }
