@@ -30,6 +30,14 @@ pub mod msr {
     pub const USER: u64 = VEC | EE | PR | FP | ME | IR | DR | RI;
 }
 
+/// Bits of the vector status and control register.
+pub mod vscr {
+    /// Non-Java mode: denormal inputs and results are taken as zero.
+    pub const NJ: u32 = 0x1_0000;
+    /// A result has saturated since this bit was last cleared.
+    pub const SAT: u32 = 0x1;
+}
+
 /// A part of the architecture that only some processors have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Feature {

@@ -13,7 +13,7 @@ mod trap;
 mod word;
 
 pub use class::Class;
-pub use cpu::{Cpu, Feature, Model, msr};
+pub use cpu::{Cpu, Feature, Model, msr, vscr};
 pub use registers::{Register, Role, Use};
 pub use table::{Field, Handler, Instruction, Part, Row, Suffix, rows};
 pub use trap::Trap;

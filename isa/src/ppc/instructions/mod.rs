@@ -10,6 +10,12 @@ mod load_store;
 mod logical;
 mod multiple;
 mod system;
+mod vector_float;
+mod vector_integer;
+mod vector_lanes;
+mod vector_load_store;
+mod vector_multiply;
+mod vector_permute;
 
 pub(super) use condition::without_single_field_form;
 
@@ -32,4 +38,5 @@ macro_rules! families {
 families! {
     arithmetic logical branch condition load_store multiple cache system
     float_arithmetic float_compare float_convert float_load_store float_moves
+    vector_load_store vector_integer vector_multiply vector_permute vector_float
 }
