@@ -9,15 +9,33 @@ use crate::ppc::{Cpu, Trap, Word};
 
 table! { |cpu, bus, i|
     "fctiw"  x(63, 14),  [FRT, FRB, CR1, FPSCR]         Float => to_integer::<32>(cpu, bus, i, rounding(cpu.fpscr));
-    "fctiwz" x(63, 15),  [FRT, FRB, CR1, FPSCR]         Float => to_integer::<32>(cpu, bus, i, Rounding::TowardZero);
+    "fctiwz" x(63, 15),  [FRT, FRB, CR1, FPSCR]         Float => truncate::<32>(cpu, bus, i);
     "fctid"  x(63, 814), [FRT, FRB, CR1, FPSCR, BITS64] Float => to_integer::<64>(cpu, bus, i, rounding(cpu.fpscr));
-    "fctidz" x(63, 815), [FRT, FRB, CR1, FPSCR, BITS64] Float => to_integer::<64>(cpu, bus, i, Rounding::TowardZero);
+    "fctidz" x(63, 815), [FRT, FRB, CR1, FPSCR, BITS64] Float => truncate::<64>(cpu, bus, i);
     "fcfid"  x(63, 846), [FRT, FRB, CR1, FPSCR, BITS64] Float => fcfid(cpu, i);
+}
+
+#[inline(always)]
+fn in_register<const BITS: u32>(integer: i64) -> u64 {
+    if BITS == 32 { UNDEFINED_HIGH_WORD | u64::from(integer as u32) } else { integer as u64 }
+}
+
+/// Every cast in C comes here, so the host converts the numbers that are in range.
+#[inline(always)]
+fn truncate<const BITS: u32>(cpu: &mut Cpu, bus: &mut impl Bus, i: Word) -> Result<(), Trap> {
+    let (b, limit) = (f64::from_bits(cpu.fpr[i.rb()]), (1u64 << (BITS - 1)) as f64);
+    if is_relaxed(cpu.fpscr) && b.abs() < limit && !b.is_subnormal() {
+        let integer = b as i64;
+        cpu.fpr[i.rt()] = in_register::<BITS>(integer);
+        note_ordinary(cpu, i, FR | FI, bits_if(integer as f64 != b, XX | FI));
+        return Ok(());
+    }
+    to_integer::<BITS>(cpu, bus, i, Rounding::TowardZero)
 }
 
 /// A number out of range saturates, and a NaN gives the most negative integer. The books leave
 /// FPRF undefined; here it keeps its value.
-#[inline(always)]
+#[inline(never)]
 fn to_integer<const BITS: u32>(
     cpu: &mut Cpu,
     bus: &mut impl Bus,
@@ -35,11 +53,7 @@ fn to_integer<const BITS: u32>(
         (integer, if integer == whole { flags(&rounded) } else { VXCVI })
     });
     if !suppresses_result(cpu.fpscr, status) {
-        cpu.fpr[i.rt()] = if BITS == 32 {
-            UNDEFINED_HIGH_WORD | u64::from(integer as u32)
-        } else {
-            integer as u64
-        };
+        cpu.fpr[i.rt()] = in_register::<BITS>(integer as i64);
     }
     complete(cpu, i, FR | FI, status)
 }
