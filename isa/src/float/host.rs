@@ -103,7 +103,7 @@ impl Nearest {
     #[inline(always)]
     pub fn round(self, format: Format) -> Option<Ordinary> {
         let Self { value, error } = self;
-        let inexact = error != 0.0;
+        let inexact = error.to_bits() << 1 != 0;
         let rounded_up = inexact & (error.is_sign_negative() != value.is_sign_negative());
         if format == Format::DOUBLE {
             return Some(Ordinary { value, inexact, rounded_up });
@@ -117,7 +117,7 @@ impl Nearest {
         }
         // Where the double looks exact or halfway, its own error tells which side the truth is on.
         let unit = 1 << (Format::DOUBLE.precision - format.precision);
-        let wins_tie = if inexact { !rounded_up } else { bits & unit != 0 };
+        let wins_tie = !rounded_up & (inexact | (bits & unit != 0));
         let narrow = (bits + unit / 2 - 1 + u64::from(wins_tie)) & !(unit - 1);
         Some(Ordinary {
             value: f64::from_bits(narrow),

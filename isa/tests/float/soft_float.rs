@@ -88,6 +88,20 @@ fn rounded_to_single(x: Quad, target: Target, round: Round) -> Rounded {
     Rounded { value, inexact, rounded_up, overflow, underflow }
 }
 
+#[test]
+fn extended_square_roots_round_to_nearest() {
+    let extended = |digits: u64| Number::new(false, digits.into(), -63);
+    for (square, root) in [
+        (Number::from_integer(2), 0xb504_f333_f9de_6484),
+        (Number::from_integer(3), 0xddb3_d742_c265_539e),
+        // √(1 + ε) falls just short of halfway, at 1 + ε/2 − ε²/8.
+        (extended(1 << 63 | 1), 1 << 63),
+    ] {
+        let rounded = Target::new(EXTENDED, Rounding::Nearest).round(square.square_root().unwrap());
+        assert_eq!(rounded.value, extended(root));
+    }
+}
+
 proptest! {
     #![proptest_config(config())]
 

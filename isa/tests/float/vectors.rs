@@ -289,12 +289,12 @@ fn moves_to_fpscr() {
 
 #[test]
 fn moves_from_fpscr() {
-    const MFFSL_F0: u32 = 0xfc18_048e;
     let fpscr = INVALID | VXVC | FI | DOWN;
-    for word in [encode("mffs", &[0]), MFFSL_F0] {
+    // `mffs f0`, then `mffscrn f0,f1`, `mffscrni f0,1` and `mffsl f0`, which glibc takes for it.
+    for word in [0xfc00_048e, 0xfc16_0c8e, 0xfc17_0c8e, 0xfc18_048e] {
         let mut machine = machine(fpscr, &[]);
         machine.execute(word).unwrap();
-        assert_eq!(machine.cpu.fpr[0] as u32, fpscr);
+        assert_eq!([machine.cpu.fpr[0] as u32, machine.cpu.fpscr], [fpscr; 2]);
     }
     let mut machine = machine(fpscr, &[f64::MAX]);
     machine.run("mcrfs", &[5, 3]).unwrap();

@@ -137,7 +137,7 @@ fn compute(
         let value = if operation.negates() { -result.value } else { result.value };
         cpu.fpr[i.rt()] = value.to_bits();
         let flags = bits_if(result.inexact, XX | FI) | bits_if(result.rounded_up, FR);
-        let class = finite_class(value.is_sign_negative(), value == 0.0);
+        let class = finite_class(value.is_sign_negative(), value.to_bits() << 1 == 0);
         note_ordinary(cpu, i, FR | FI | FPRF, flags & !operation.unreported() | class);
         return Ok(());
     }

@@ -11,8 +11,13 @@ const TO_FIELD: Part = Part::Immediate(Field::bits(6, 8));
 const FROM_FIELD: Part = Part::Immediate(Field::bits(11, 13));
 const FLM: Part = Part::Immediate(Field::bits(7, 14));
 const U: Part = Part::Immediate(Field::bits(16, 19));
-/// Makes `mffs` a lighter read on POWER9. Older processors ignore these bits, and glibc relies on it.
-const LIGHTWEIGHT: u32 = bit(11) | bit(12);
+const RM: Part = Part::Immediate(Field::bits(19, 20));
+
+/// POWER9's variants of `mffs` differ in bits that older processors ignore. glibc relies on that: it
+/// runs these three everywhere, and then sets the rounding mode itself if they did not.
+const fn mffs_variant(number: u32) -> u32 {
+    x(63, 583) | number << 16
+}
 
 table! { |cpu, bus, i|
     "fmr"    x(63, 72),  [FRT, FRB, CR1] Float => set(cpu, i, cpu.fpr[i.rb()]);
@@ -20,13 +25,16 @@ table! { |cpu, bus, i|
     "fabs"   x(63, 264), [FRT, FRB, CR1] Float => set(cpu, i, cpu.fpr[i.rb()] & !SIGN);
     "fnabs"  x(63, 136), [FRT, FRB, CR1] Float => set(cpu, i, cpu.fpr[i.rb()] | SIGN);
 
-    "mffs"   x(63, 583),               [FRT, CR1, READS_FPSCR]   FloatStatus => mffs(cpu, i);
-    "mffsl"  x(63, 583) | LIGHTWEIGHT, [FRT, READS_FPSCR]        FloatStatus => mffs(cpu, i);
-    "mcrfs"  x(63, 64),                [BF, FROM_FIELD, FPSCR]   FloatStatus => mcrfs(cpu, i);
-    "mtfsf"  x(63, 711),               [FLM, FRB, CR1, FPSCR]    FloatStatus => mtfsf(cpu, i);
-    "mtfsfi" x(63, 134),               [TO_FIELD, U, CR1, FPSCR] FloatStatus => set_status(cpu, i, field(i.bf()), i.bits(16, 19) * 0x1111_1111);
-    "mtfsb0" x(63, 70),                [BIT, CR1, FPSCR]         FloatStatus => set_status(cpu, i, bit(i.bits(6, 10)), 0);
-    "mtfsb1" x(63, 38),                [BIT, CR1, FPSCR]         FloatStatus => set_status(cpu, i, u32::MAX, raise(cpu.fpscr, bit(i.bits(6, 10))));
+    "mffs"     x(63, 583),       [FRT, CR1, READS_FPSCR] FloatStatus => mffs(cpu, i);
+    "mffscrn"  mffs_variant(22), [FRT, FRB, READS_FPSCR] FloatStatus => mffs(cpu, i);
+    "mffscrni" mffs_variant(23), [FRT, RM, READS_FPSCR]  FloatStatus => mffs(cpu, i);
+    "mffsl"    mffs_variant(24), [FRT, READS_FPSCR]      FloatStatus => mffs(cpu, i);
+
+    "mcrfs"  x(63, 64),  [BF, FROM_FIELD, FPSCR]   FloatStatus => mcrfs(cpu, i);
+    "mtfsf"  x(63, 711), [FLM, FRB, CR1, FPSCR]    FloatStatus => mtfsf(cpu, i);
+    "mtfsfi" x(63, 134), [TO_FIELD, U, CR1, FPSCR] FloatStatus => set_status(cpu, i, field(i.bf()), i.bits(16, 19) * 0x1111_1111);
+    "mtfsb0" x(63, 70),  [BIT, CR1, FPSCR]         FloatStatus => set_status(cpu, i, bit(i.bits(6, 10)), 0);
+    "mtfsb1" x(63, 38),  [BIT, CR1, FPSCR]         FloatStatus => set_status(cpu, i, u32::MAX, raise(cpu.fpscr, bit(i.bits(6, 10))));
 }
 
 #[inline]
