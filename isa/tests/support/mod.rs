@@ -3,6 +3,8 @@
 // Each test binary uses its own part of this module.
 #![allow(dead_code)]
 
+pub mod random;
+
 use porbeagle_isa::bus::{Bus, Denied, Hint, Maintenance, Operands};
 use porbeagle_isa::ppc::{Cpu, Instruction, Model, Part, Row, Trap, Word, msr, rows};
 
