@@ -1,2 +1,5 @@
-//! The command.
-fn main() {}
+//! The `porbeagle` command.
+
+fn main() -> std::process::ExitCode {
+    porbeagle::main()
+}

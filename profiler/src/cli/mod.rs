@@ -1,0 +1,63 @@
+//! The command line.
+
+mod output;
+mod run;
+
+use std::fmt::Display;
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::profile::CANNOT_GO_ON;
+
+/// Runs a PowerPC program on a simulated G4, and says where its cycles went and what to do about it
+#[derive(Parser)]
+#[command(version, max_term_width = 100, after_help = EXAMPLES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  porbeagle demo
+  porbeagle run --cpu g4 -- ./bzip2 -c big.txt > big.bz2";
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Run),
+}
+
+/// Why a command could not do its job.
+struct Failure {
+    status: u8,
+    message: String,
+}
+
+impl Failure {
+    /// The command line asks for something impossible.
+    fn usage(message: impl Display) -> Self {
+        Self { status: 2, message: message.to_string() }
+    }
+
+    fn cannot_go_on(message: impl Display) -> Self {
+        Self { status: CANNOT_GO_ON, message: message.to_string() }
+    }
+}
+
+/// Runs the `porbeagle` command with this process's arguments.
+pub fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Run(run) => run.execute(),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|failure| {
+        tell(&format!("porbeagle: {}\n", failure.message));
+        failure.status
+    }))
+}
+
+/// Writes to standard error. If that is closed there is nobody left to tell.
+fn tell(text: &str) {
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}

@@ -1,0 +1,195 @@
+//! Everything that reports and advice know of a run. It needs neither the program nor the machine.
+
+mod code;
+mod functions;
+mod tally;
+
+use std::collections::BTreeMap;
+
+use porbeagle_sim::{
+    Code, Ending, Event, Fidelity, Loop, Machine, MissPattern, Note, Origin, Program, Recording,
+    Site,
+};
+
+use crate::symbols::{LineFinder, Name, SourceLine};
+use functions::Functions;
+pub use functions::{FunctionKind, FunctionRow};
+pub use tally::{Causes, Scope, Tally};
+
+/// How many frames are kept at each end of a deep call stack.
+const STACK_END: usize = 32;
+
+/// What a report leads with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Mode {
+    /// Rank by cycles
+    #[default]
+    Time,
+    /// Report only on what ran while the mark bit was set
+    Marked,
+    /// Rank by L2 misses, and list the instructions that miss most
+    L2Miss,
+}
+
+impl Mode {
+    pub fn scope(self) -> Scope {
+        if self == Self::Marked { Scope::Marked } else { Scope::Whole }
+    }
+}
+
+/// What reports and advice need to know of the simulated machine.
+pub struct MachineFacts {
+    pub name: String,
+    pub description: String,
+    /// The parameters that the user gave.
+    pub settings: BTreeMap<String, String>,
+    pub megahertz: u64,
+    pub line_bytes: u64,
+    pub l2_bytes: u64,
+    pub memory_latency: u64,
+    pub loop_alignment: u64,
+}
+
+impl MachineFacts {
+    fn new(machine: &Machine) -> Self {
+        let given = machine.parameters().filter(|parameter| *parameter.origin() == Origin::Given);
+        Self {
+            name: machine.name().into(),
+            description: machine.description().into(),
+            settings: given.map(|parameter| (parameter.key().into(), parameter.value())).collect(),
+            megahertz: machine.megahertz(),
+            line_bytes: machine.line_bytes(),
+            l2_bytes: machine.l2_bytes(),
+            memory_latency: machine.memory_latency(),
+            loop_alignment: machine.loop_alignment(),
+        }
+    }
+}
+
+/// The call stack at the end of a run, innermost first, as the address of each frame's instruction.
+pub struct Stack {
+    /// Each kept frame's depth and address. A very deep stack loses its middle.
+    pub frames: Vec<(usize, u64)>,
+    pub depth: usize,
+}
+
+/// An address, with all that is known of where it is.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub address: u64,
+    pub function: Option<&'a Name>,
+    pub source: Option<&'a SourceLine>,
+}
+
+pub struct Profile {
+    /// The program's file name, without its folder.
+    pub program: String,
+    pub machine: MachineFacts,
+    pub fidelity: Fidelity,
+    pub ending: Ending,
+    pub stack: Stack,
+    pub totals: Tally,
+    pub loops: Vec<Loop>,
+    pub miss_patterns: Vec<MissPattern>,
+    pub notes: Vec<Note>,
+    functions: Functions,
+    sites: Vec<Site>,
+    lines: BTreeMap<u64, SourceLine>,
+    code: Code,
+}
+
+impl Profile {
+    pub fn new(recording: Recording, program: &Program, machine: &Machine) -> Self {
+        let depth = recording.stack.len();
+        let frames = recording.stack.iter().copied().enumerate();
+        let frames = frames.filter(|(level, _)| *level < STACK_END || depth - level <= STACK_END);
+        let stack = Stack { frames: frames.collect(), depth };
+        let mut notes = recording.notes;
+        let (functions, lines) = LineFinder::with(program, |finder| {
+            let functions = Functions::new(&recording.functions, &recording.paths, finder);
+            let lines = (recording.sites.iter().map(|site| site.address))
+                .chain(stack.frames.iter().map(|&(_, address)| address))
+                .chain(notes.iter().filter_map(|note| note.address))
+                .filter_map(|address| Some((address, finder.instruction(address)?)))
+                .collect();
+            if finder.met_damage() {
+                let message = "The program's debugging information is damaged, so source lines \
+                               are missing. Rebuild it with -g.";
+                notes.push(Note { message: message.into(), address: None });
+            }
+            (functions, lines)
+        });
+        Self {
+            program: program.name().into(),
+            machine: MachineFacts::new(machine),
+            fidelity: recording.fidelity,
+            ending: recording.ending,
+            stack,
+            totals: functions.rows.iter().map(|row| row.own).sum(),
+            loops: recording.loops,
+            miss_patterns: recording.miss_patterns,
+            notes,
+            functions,
+            sites: recording.sites,
+            lines,
+            code: recording.code,
+        }
+    }
+
+    /// Whether this run counted `event`. If not, its zeros mean nothing.
+    pub fn models(&self, event: Event) -> bool {
+        event.is_modelled(self.fidelity)
+    }
+
+    /// The best measure of time that this run has.
+    pub fn time_event(&self) -> Event {
+        if self.models(Event::Cycles) { Event::Cycles } else { Event::Instructions }
+    }
+
+    /// The event by which `mode` ranks functions.
+    pub fn ranking_event(&self, mode: Mode) -> Event {
+        if mode == Mode::L2Miss { Event::L2Misses } else { self.time_event() }
+    }
+
+    /// Every function, the costliest first. Ties keep the order in which they were first entered.
+    pub fn ranked_functions(&self, mode: Mode) -> Vec<&FunctionRow> {
+        let events = [self.ranking_event(mode), self.time_event()];
+        let mut rows: Vec<_> = self.functions.rows.iter().collect();
+        rows.sort_by_key(|row| {
+            let cost = |scope| events.map(|event| row.own.counts(scope)[event]);
+            std::cmp::Reverse((cost(mode.scope()), cost(Scope::Whole)))
+        });
+        rows
+    }
+
+    /// The cycles of the run by cause. They sum to its total.
+    pub fn causes(&self, scope: Scope) -> Causes {
+        let mut causes = self.causes_in(0..=u64::MAX, scope);
+        let system = self.functions.rows.iter().filter(|row| row.kind == FunctionKind::System);
+        causes[porbeagle_sim::Cause::System] +=
+            system.map(|row| row.own.counts(scope)[Event::Cycles]).sum::<u64>();
+        causes
+    }
+
+    pub fn place(&self, address: u64) -> Place<'_> {
+        let function = self.functions.holding(address).map(|row| &row.name);
+        Place { address, function, source: self.lines.get(&address) }
+    }
+
+    /// The status with which the command exits.
+    pub fn exit_status(&self) -> u8 {
+        match self.ending {
+            Ending::Exited(status) => status,
+            Ending::Killed { signal, .. } => 128 + signal,
+            Ending::InstructionLimit => 124,
+            Ending::Interrupted => INTERRUPTED,
+            _ => CANNOT_GO_ON,
+        }
+    }
+}
+
+/// The exit status when the fault is Porbeagle's own or its input's, not the guest's.
+pub const CANNOT_GO_ON: u8 = 125;
+
+/// The exit status after Ctrl-C, as a shell gives for SIGINT.
+pub const INTERRUPTED: u8 = 130;

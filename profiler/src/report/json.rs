@@ -1,0 +1,124 @@
+//! The JSON report. Fields may be added within a format; none may change its meaning.
+
+use porbeagle_sim::{Counts, Ending, Event};
+use serde_json::{Map, Value, json};
+
+use crate::profile::{FunctionKind, FunctionRow, Mode, Place, Profile, Scope, Tally};
+use crate::wording;
+
+const FORMAT: u32 = 1;
+
+pub fn render(profile: &Profile, mode: Mode) -> String {
+    let functions = profile.ranked_functions(mode).into_iter().map(|row| function(profile, row));
+    let notes = profile.notes.iter().map(|note| {
+        let place = note.address.map(|address| profile.place(address));
+        joined(json!({ "message": note.message }), place_fields(place))
+    });
+    let report = json!({
+        "format": FORMAT,
+        "program": profile.program,
+        "cpu": profile.machine.name,
+        "clock_mhz": profile.machine.megahertz,
+        "settings": profile.machine.settings,
+        "fidelity": wording::fidelity(profile.fidelity),
+        "mode": clap::ValueEnum::to_possible_value(&mode).as_ref().map(|mode| mode.get_name()),
+        "exit_status": profile.exit_status(),
+        "ending": ending(profile),
+        "totals": tally(profile, &profile.totals),
+        "ipc": ipc(profile, Scope::Whole),
+        "causes": causes(profile, Scope::Whole),
+        "marked": part(profile, Scope::Marked),
+        "unmarked": part(profile, Scope::Unmarked),
+        "advisories": [],
+        "notes": Value::from_iter(notes),
+        "functions": Value::from_iter(functions),
+    });
+    format!("{report:#}\n")
+}
+
+/// The fields of one object, then those of another.
+fn joined(mut object: Value, more: Value) -> Value {
+    if let (Value::Object(fields), Value::Object(more)) = (&mut object, more) {
+        fields.extend(more);
+    }
+    object
+}
+
+/// The field for an event or cause: `L1dMisses` is `l1d_misses`.
+fn key(variant: impl std::fmt::Debug) -> String {
+    heck::AsSnakeCase(format!("{variant:?}")).to_string()
+}
+
+fn events(profile: &Profile, counts: &Counts) -> Value {
+    let modelled = |event| profile.models(event).then_some(counts[event]);
+    counts.iter().map(|(event, _)| (key(event), modelled(event))).collect()
+}
+
+/// The whole run's counts, with the marked share of its instructions and cycles.
+fn tally(profile: &Profile, tally: &Tally) -> Value {
+    let marked = tally.counts(Scope::Marked);
+    let marked = json!({
+        "marked_instructions": marked[Event::Instructions],
+        "marked_cycles": profile.models(Event::Cycles).then_some(marked[Event::Cycles]),
+    });
+    joined(events(profile, &tally.counts(Scope::Whole)), marked)
+}
+
+fn part(profile: &Profile, scope: Scope) -> Value {
+    let summary = json!({ "ipc": ipc(profile, scope), "causes": causes(profile, scope) });
+    joined(events(profile, &profile.totals.counts(scope)), summary)
+}
+
+fn ipc(profile: &Profile, scope: Scope) -> Option<f64> {
+    let counts = profile.totals.counts(scope);
+    (profile.models(Event::Cycles) && counts[Event::Cycles] > 0)
+        .then(|| wording::ratio(counts[Event::Instructions], counts[Event::Cycles]))
+}
+
+fn causes(profile: &Profile, scope: Scope) -> Option<Map<String, Value>> {
+    let causes = profile.causes(scope).into_iter();
+    let fields = causes.map(|(cause, cycles)| (key(cause), cycles.into()));
+    profile.models(Event::Cycles).then(|| fields.collect())
+}
+
+fn function(profile: &Profile, row: &FunctionRow) -> Value {
+    json!({
+        "name": row.name.full,
+        "kind": row.kind,
+        "image": (row.kind != FunctionKind::System).then_some(&profile.program),
+        "address": row.address,
+        "file": row.source.as_ref().map(|source| &*source.file),
+        "line": row.source.as_ref().map(|source| source.line),
+        "calls": Scope::Whole.sum(row.calls),
+        "marked_calls": Scope::Marked.sum(row.calls),
+        "self": tally(profile, &row.own),
+        "total": tally(profile, &row.total),
+    })
+}
+
+fn place_fields(place: Option<Place>) -> Value {
+    let source = place.and_then(|place| place.source);
+    json!({
+        "function": place.and_then(|place| place.function).map(|name| &name.full),
+        "address": place.map(|place| place.address),
+        "file": source.map(|source| &*source.file),
+        "line": source.map(|source| source.line),
+    })
+}
+
+fn ending(profile: &Profile) -> Value {
+    let how = match &profile.ending {
+        Ending::Exited(_) => return json!({ "kind": "exited" }),
+        Ending::Killed { signal, name, reason } => {
+            json!({ "kind": "killed", "signal": signal, "signal_name": name, "reason": reason })
+        }
+        Ending::Unsupported { reason } => json!({ "kind": "unsupported", "reason": reason }),
+        Ending::InstructionLimit => json!({ "kind": "instruction-limit" }),
+        _ => json!({ "kind": "interrupted" }),
+    };
+    let frames = profile.stack.frames.iter().map(|&(depth, address)| {
+        let frame = json!({ "depth": depth, "instruction": profile.disassembly(address) });
+        joined(frame, place_fields(Some(profile.place(address))))
+    });
+    joined(how, json!({ "stack_depth": profile.stack.depth, "stack": Value::from_iter(frames) }))
+}

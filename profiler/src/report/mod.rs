@@ -1,0 +1,3 @@
+//! A profile and its advice, as text for people or JSON for programs.
+
+pub mod json;

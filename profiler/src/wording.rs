@@ -1,0 +1,134 @@
+//! Figures and causes as people read them.
+
+use indicatif::HumanCount;
+use porbeagle_sim::{Cause, Event, Fidelity};
+
+/// `1,234,567`.
+pub fn exact(count: u64) -> String {
+    HumanCount(count).to_string()
+}
+
+/// `1 cycle`, `1,234 cycles`.
+pub fn counted(count: u64, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", exact(count))
+}
+
+/// At most five characters: `9999`, `12.3k`, `1.23M`.
+pub fn brief(count: u64) -> String {
+    if count < 10_000 {
+        return count.to_string();
+    }
+    let (figure, unit) = scaled(count as f64, 1000.0, &["", "k", "M", "G", "T", "P", "E"]);
+    figure + unit
+}
+
+/// `96 B`, `1.50 MiB`.
+pub fn bytes(count: u64) -> String {
+    if count < 1000 {
+        return format!("{count} B");
+    }
+    let (figure, unit) = scaled(count as f64, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"]);
+    format!("{figure} {unit}")
+}
+
+/// How long `cycles` take on the real machine: `24.7 ms`.
+pub fn duration(cycles: u64, megahertz: u64) -> String {
+    let nanoseconds = 1000.0 * ratio(cycles, megahertz);
+    let (figure, unit) = scaled(nanoseconds, 1000.0, &["ns", "µs", "ms", "s"]);
+    format!("{figure} {unit}")
+}
+
+/// Three significant digits of `value` in the unit that suits it.
+fn scaled(value: f64, step: f64, units: &[&'static str]) -> (String, &'static str) {
+    match units {
+        [_, larger @ ..] if value >= 999.5 && !larger.is_empty() => {
+            scaled(value / step, step, larger)
+        }
+        _ => {
+            let decimals = usize::from(value < 9.995) + usize::from(value < 99.95);
+            (format!("{value:.decimals$}"), units[0])
+        }
+    }
+}
+
+/// Zero if `whole` is.
+pub fn ratio(part: u64, whole: u64) -> f64 {
+    if whole == 0 { 0.0 } else { part as f64 / whole as f64 }
+}
+
+/// `41.2%`. Only nothing is `0%`, and only everything is `100%`.
+pub fn percent(part: u64, whole: u64) -> String {
+    match 100.0 * ratio(part, whole) {
+        _ if part == 0 => "0%".into(),
+        _ if part == whole => "100%".into(),
+        ..0.05 => "<0.1%".into(),
+        share if part < whole => format!("{:.1}%", share.min(99.9)),
+        share => format!("{share:.1}%"),
+    }
+}
+
+/// The fidelity as `--fidelity` spells it.
+pub fn fidelity(fidelity: Fidelity) -> &'static str {
+    match fidelity {
+        Fidelity::Count => "count",
+        Fidelity::Cache => "cache",
+        Fidelity::Cycle => "cycle",
+    }
+}
+
+/// What one occurrence of `event` is called.
+pub fn event(event: Event) -> &'static str {
+    match event {
+        Event::Instructions => "instruction",
+        Event::Cycles => "cycle",
+        Event::L2Misses => "L2 miss",
+        _ => "event",
+    }
+}
+
+/// What the processor was doing in a cycle with this cause.
+pub fn cause(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Fetch => "fetching, mostly after taken branches",
+        Cause::QueueFull => "waiting for room in a queue",
+        Cause::Throughput => "running at full speed",
+        Cause::UnitBusy => "waiting for a busy execution unit",
+        Cause::Dependency => "waiting for an earlier result",
+        Cause::Serialization => "running serializing instructions",
+        Cause::SlowOperation => "dividing, or other slow operations",
+        Cause::Mispredict => "recovering from mispredicted branches",
+        Cause::LoadHitStore => "waiting to load what was just stored",
+        Cause::StoreQueue => "waiting for stores to drain",
+        Cause::TlbMiss => "translating addresses (TLB misses)",
+        Cause::InstructionMiss => "waiting for code (L1 misses)",
+        Cause::L1dMiss => "waiting for data from L2 (L1 misses)",
+        Cause::L2Miss => "waiting for memory (L2 misses)",
+        Cause::System => "in the operating system (estimated)",
+        _ => "stalled for another reason",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_never_widens_a_figure() {
+        let figures = [9999, 10_000, 99_949, 99_950, 999_499, 999_500, u64::MAX].map(brief);
+        assert_eq!(figures, ["9999", "10.0k", "99.9k", "100k", "999k", "1.00M", "18.4E"]);
+        assert_eq!([999, 1024, 3 << 19].map(bytes), ["999 B", "1.00 KiB", "1.50 MiB"]);
+        assert_eq!(duration(1667, 1667), "1.00 µs");
+        assert_eq!(duration(2_000_000_000_000, 1000), "2000 s");
+    }
+
+    #[test]
+    fn a_share_is_not_rounded_to_nothing_or_everything() {
+        let shares = [0, 1, 41_234, 99_999, 100_000].map(|part| percent(part, 100_000));
+        assert_eq!(shares, ["0%", "<0.1%", "41.2%", "99.9%", "100%"]);
+    }
+}
