@@ -1,4 +1,4 @@
-//! The disassembler against known text, against the assembler and against Capstone.
+//! The disassembler against known text and against the assembler.
 
 use porbeagle_isa::ppc::{assemble, disassemble};
 

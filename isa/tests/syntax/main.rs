@@ -1,12 +1,19 @@
 //! The assembler and the disassembler.
 
+mod binutils;
+mod capstone;
 mod disassembly;
+mod errors;
+mod language;
 
 use porbeagle_isa::ppc::{Assembly, Row, assemble, rows};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 const ORIGIN: u64 = 0x1000_0000;
+
+/// A source that uses most of the language.
+const TOUR: &str = include_str!("tour.s");
 
 fn seeded() -> TestRng {
     TestRng::deterministic_rng(RngAlgorithm::ChaCha)

@@ -108,7 +108,6 @@ impl Assembler {
         let mut flags = Flags::usual(name);
         if cursor.eat(",") {
             let letters = cursor.string()?;
-            flags.loaded &= letters.contains(&b'a') || letters.is_empty();
             flags.executable |= letters.contains(&b'x');
             flags.writable = letters.contains(&b'w') || flags.writable && letters.is_empty();
             flags.only_zeros |= cursor.take_rest().contains("nobits");

@@ -131,6 +131,10 @@ impl Parser<'_, '_> {
             "" => self.cursor.expected("a number, register or label"),
             "." | "$" => Ok(Step::Value(self.here)),
             word if word.starts_with(|first: char| first.is_ascii_digit()) => self.number(word, at),
+            name @ ("lo16" | "hi16" | "ha16") if self.cursor.rest().starts_with('(') => {
+                let suffix = name.trim_end_matches(['o', 'i', '1', '6']);
+                fail(at, format!("`{name}(...)` is Apple's syntax: write `...@{suffix}`"))
+            }
             name => Ok(Step::Symbol(self.symbols.named(name), at)),
         }
     }

@@ -302,7 +302,7 @@ impl Assembler {
 
     /// Labels, and global aliases of them such as `_start = main`.
     fn named_labels(&self) -> Vec<Symbol> {
-        let symbols = self.symbols.places().filter_map(|(name, place, is_label)| {
+        let symbols = self.symbols.defined().filter_map(|(name, place, is_label)| {
             let Attributes { global, function, size } =
                 self.attributes.get(name).copied().unwrap_or_default();
             let (address, global) = (self.address(place)?, global == Some(true));

@@ -6,6 +6,8 @@ use std::str::Chars;
 
 use super::error::{AssemblyError, Fault};
 
+const PREPROCESSOR_DIRECTIVES: &[&str] = &["define", "include", "if", "ifdef", "ifndef"];
+
 /// One label, instruction or directive.
 #[derive(Clone, Debug, Default)]
 pub struct Statement {
@@ -64,7 +66,7 @@ impl Splitter<'_> {
         while let Some(character) = self.take_if(|_| true) {
             match (character, self.rest.peek()) {
                 ('\n' | ';', _) => self.end_statement(character == ';'),
-                ('#', _) | ('/', Some('/')) => while self.take_if(|next| next != '\n').is_some() {},
+                ('#', _) | ('/', Some('/')) => self.line_comment(character)?,
                 ('/', Some('*')) => self.block_comment()?,
                 (':', _) if !self.has_operands => {
                     self.push(':');
@@ -116,6 +118,19 @@ impl Splitter<'_> {
             self.push(escaped);
         }
         Some(character)
+    }
+
+    /// GNU as takes `#if 0` for a comment too, and so silently assembles what it should hide.
+    fn line_comment(&mut self, opener: char) -> Result<(), AssemblyError> {
+        let (line, column) = self.position;
+        let comment: String = std::iter::from_fn(|| self.take_if(|next| next != '\n')).collect();
+        let first = comment.split(char::is_whitespace).next().unwrap_or_default();
+        if (opener, column) == ('#', 1) && PREPROCESSOR_DIRECTIVES.contains(&first) {
+            let fix = "run `cpp -P` on the file first, or put a space after a comment's `#`";
+            let message = format!("there is no C preprocessor to read `#{first}`: {fix}");
+            return Err(AssemblyError { line, column, message });
+        }
+        Ok(())
     }
 
     /// Puts spaces in the comment's place, so that later columns stay right.

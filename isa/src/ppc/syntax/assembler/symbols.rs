@@ -133,8 +133,8 @@ impl Symbols {
         Ok(())
     }
 
-    /// Each name that stands for a place in a section, and whether it is a label.
-    pub fn places(&self) -> impl Iterator<Item = (&str, Value, bool)> {
+    /// Each name that has a value, and whether it is a label.
+    pub fn defined(&self) -> impl Iterator<Item = (&str, Value, bool)> {
         self.entries.iter().enumerate().filter_map(|(id, entry)| match entry.state {
             State::Known(value) if self.current.get(&entry.name) == Some(&id) => {
                 Some((&*entry.name, value, entry.label_line.is_some()))
@@ -230,7 +230,10 @@ impl Symbols {
         if number.parse::<u64>().is_ok() {
             return fail(0, format!("no `{number}:` comes after this: `{number}b` looks back"));
         }
-        let fix = suggestion(name, self.places().map(|(name, ..)| name));
+        if names::register(&name.replace(|c: char| c.is_ascii_digit(), "0")).is_some() {
+            return fail(0, format!("{quoted} is no label, and registers end at 31 (cr at 7)"));
+        }
+        let fix = suggestion(name, self.defined().map(|(name, ..)| name));
         let fix = fix.unwrap_or("define it in this file, as nothing else is linked in".into());
         fail(0, format!("{quoted} is not defined: {fix}"))
     }
