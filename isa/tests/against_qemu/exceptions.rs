@@ -10,6 +10,7 @@ use crate::support::random::FPSCR_FEX;
 
 const FX: u32 = 0x8000_0000;
 const XX: u32 = 0x0200_0000;
+const VXSNAN: u32 = 0x0100_0000;
 const EXCEPTIONS: u32 = 0x1ff8_0700;
 const FR: u32 = 0x4_0000;
 const FI: u32 = 0x2_0000;
@@ -125,6 +126,11 @@ fn ignored_status(case: &Case) -> u32 {
     let single = i.bits(0, 5) == 59 || row.mnemonic == "frsp";
     let denormal = single && (f64::from_bits(case.after.cpu.fpr[i.rt()]) as f32).is_subnormal();
     let class = if denormal { FPRF_CLASS } else { 0 };
+    // Infinity times zero plus a signalling NaN is invalid twice over. QEMU flags only the product.
+    let [a, c] = [i.ra(), i.rc()].map(|register| f64::from_bits(case.before.cpu.fpr[register]));
+    let fused = i.bits(26, 30) >= 28;
+    let second_cause =
+        if fused && !a.is_nan() && !c.is_nan() && (a * c).is_nan() { VXSNAN } else { 0 };
     match (row.mnemonic, row.class) {
         // These are undefined for an estimate, and QEMU treats it as an exact division.
         ("fres" | "frsqrte", _) => FX | XX | FR | FI | class,
@@ -135,7 +141,9 @@ fn ignored_status(case: &Case) -> u32 {
         // A comparison leaves these alone. QEMU changes them.
         (_, FloatCompare) => fx | FI | FPRF_CLASS,
         // QEMU does not keep FR.
-        (_, Float | FloatDivide | FloatDivideSingle | FloatSquareRoot) => fx | FR | class,
+        (_, Float | FloatDivide | FloatDivideSingle | FloatSquareRoot) => {
+            fx | FR | class | second_cause
+        }
         _ => 0,
     }
 }

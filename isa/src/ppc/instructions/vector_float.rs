@@ -24,7 +24,7 @@ table! { |cpu, bus, i|
 
     "vrefp"     vx(266), [VD, VB, READS_VSCR] VectorFloat => arithmetic(cpu, bus, i, [i.rb()], |[b]| 1.0 / b);
     "vrsqrtefp" vx(330), [VD, VB, READS_VSCR] VectorFloat => arithmetic(cpu, bus, i, [i.rb()], |[b]| 1.0 / b.sqrt());
-    "vlogefp"   vx(458), [VD, VB, READS_VSCR] VectorFloat => arithmetic(cpu, bus, i, [i.rb()], |[b]| libm::log2f(b));
+    "vlogefp"   vx(458), [VD, VB, READS_VSCR] VectorFloat => arithmetic(cpu, bus, i, [i.rb()], |[b]| libm::log2(b.into()) as f32);
     "vexptefp"  vx(394), [VD, VB, READS_VSCR] VectorFloat => vexptefp(cpu, bus, i);
 
     "vrfin"  vx(522), [VD, VB]                 VectorFloat => compute(cpu, i, [i.rb()], |[b]| b.round_ties_even());
@@ -92,8 +92,46 @@ fn report_denormals(bus: &mut impl Bus, inputs: u8, result: bool) {
     }
 }
 
+/// Zero, normal or infinite: a value that is the same in both modes and on every host.
+#[inline(always)]
+fn is_ordinary(value: f32) -> bool {
+    let magnitude = value.abs().to_bits();
+    (magnitude.wrapping_sub(1) >= f32::MIN_POSITIVE.to_bits() - 1) & !value.is_nan()
+}
+
+/// As [`compute`], reporting denormals, and quickly while every value is ordinary.
 #[inline(always)]
 fn arithmetic<const N: usize>(
+    cpu: &mut Cpu,
+    bus: &mut impl Bus,
+    i: Word,
+    sources: [usize; N],
+    operation: impl Fn([f32; N]) -> f32,
+) {
+    let (old, mut ordinary) = (cpu.vr[i.rt()], true);
+    set(
+        cpu,
+        i,
+        #[inline(always)]
+        |v, n| {
+            let mut inputs = [0.0; N];
+            for (input, register) in inputs.iter_mut().zip(sources) {
+                *input = v.element(register, n);
+                ordinary &= is_ordinary(*input);
+            }
+            let result = operation(inputs);
+            ordinary &= is_ordinary(result);
+            result
+        },
+    );
+    if !ordinary {
+        cpu.vr[i.rt()] = old;
+        unusual_arithmetic(cpu, bus, i, sources, operation);
+    }
+}
+
+#[cold]
+fn unusual_arithmetic<const N: usize>(
     cpu: &mut Cpu,
     bus: &mut impl Bus,
     i: Word,

@@ -89,7 +89,7 @@ pub fn set<E: Pod>(cpu: &mut Cpu, i: Word, mut element: impl FnMut(Sources, usiz
     }
 }
 
-/// As [`set`], where each element also says whether it saturated. VSCR\[SAT\] is sticky.
+/// As [`set`], where each element also says whether it saturated.
 #[inline(always)]
 pub fn set_saturated<E: Pod>(
     cpu: &mut Cpu,
@@ -107,10 +107,16 @@ pub fn set_saturated<E: Pod>(
             value
         },
     );
-    cpu.vscr |= if any { vscr::SAT } else { 0 };
+    record_saturation(cpu, any);
 }
 
-/// An integer element.
+/// VSCR\[SAT\] is sticky.
+#[inline(always)]
+pub fn record_saturation(cpu: &mut Cpu, saturated: bool) {
+    cpu.vscr |= if saturated { vscr::SAT } else { 0 };
+}
+
+/// An integer element, or an exact result on its way to one.
 pub trait Integer: Pod + Ord + Into<i64> {
     const LEAST: i64;
     const GREATEST: i64;
@@ -120,10 +126,9 @@ pub trait Integer: Pod + Ord + Into<i64> {
 
     /// The nearest value to `exact`, and whether that is another.
     #[inline(always)]
-    fn saturate(exact: impl Into<i64>) -> (Self, bool) {
-        let exact = exact.into();
-        let nearest = exact.clamp(Self::LEAST, Self::GREATEST);
-        (Self::wrap(nearest), nearest != exact)
+    fn saturate<Wide: Integer>(exact: Wide) -> (Self, bool) {
+        let nearest = exact.max(Wide::wrap(Self::LEAST)).min(Wide::wrap(Self::GREATEST));
+        (Self::wrap(nearest.into()), nearest != exact)
     }
 }
 
@@ -141,7 +146,7 @@ macro_rules! integers {
     )*};
 }
 
-integers!(u8 u16 u32 i8 i16 i32);
+integers!(u8 u16 u32 i8 i16 i32 i64);
 
 /// The record form of a comparison sets cr6 to say that vD is all ones, or all zeros.
 #[inline(always)]

@@ -77,7 +77,7 @@ fn sum_across<E: Integer, Sum: Integer>(cpu: &mut Cpu, i: Word, words: usize) {
     let per_word = count::<E>() / 4;
     set_saturated(cpu, i, |v, n| {
         if (n + 1) % words != 0 {
-            return Sum::saturate(0);
+            return (Sum::wrap(0), false);
         }
         let group = (n + 1 - words) * per_word..(n + 1) * per_word;
         Sum::saturate(

@@ -77,9 +77,15 @@ fn splat<E: Integer>(cpu: &mut Cpu, i: Word) {
     set::<E>(cpu, i, |v, _| v.b(i.ra() % count::<E>()));
 }
 
+/// Looking for saturation in a pass of its own lets the host pack in one instruction.
 #[inline(always)]
 fn pack<Wide: Integer, E: Integer>(cpu: &mut Cpu, i: Word) {
-    set_saturated(cpu, i, |v, n| E::saturate(v.joined::<Wide>(n)));
+    let v = Sources::of(cpu, i);
+    let saturates = |element: Wide| E::saturate(element).1;
+    let any =
+        (0..count::<Wide>()).fold(false, |any, n| any | saturates(v.a(n)) | saturates(v.b(n)));
+    set(cpu, i, |v, n| E::saturate(v.joined::<Wide>(n)).0);
+    record_saturation(cpu, any);
 }
 
 #[inline(always)]
