@@ -1,6 +1,7 @@
 //! A simulated machine that runs a guest program and counts events by address and call path. It
 //! knows nothing of reports.
 
+mod cache;
 mod counts;
 mod engine;
 mod loader;
@@ -24,7 +25,7 @@ pub use recording::{
 };
 
 use engine::Engine;
-use timing::CountOnly;
+use timing::{CacheOnly, CountOnly, g4};
 
 /// Runs `program` to its end. `monitor` sees the totals so far after every million instructions or
 /// so, and may stop the run.
@@ -37,6 +38,18 @@ pub fn run(
     mut monitor: impl FnMut(&Counts) -> ControlFlow<()>,
 ) -> Result<Recording, LoadError> {
     let os::Process { cpu, memory, mut system } = os::start(program, machine, options)?;
-    Ok(Engine::new(cpu, memory, CountOnly, program.symbols(), machine, options)
-        .run(&mut *system, &mut monitor))
+    let (symbols, spec, system) = (program.symbols(), &machine.spec, &mut *system);
+    Ok(match options.fidelity {
+        Fidelity::Count => {
+            Engine::new(cpu, memory, CountOnly, symbols, machine, options).run(system, &mut monitor)
+        }
+        Fidelity::Cache => {
+            let model = CacheOnly::new(spec, g4::Predictor::new(&spec.core.branch));
+            Engine::new(cpu, memory, model, symbols, machine, options).run(system, &mut monitor)
+        }
+        Fidelity::Cycle => {
+            Engine::new(cpu, memory, g4::Pipeline::new(spec), symbols, machine, options)
+                .run(system, &mut monitor)
+        }
+    })
 }

@@ -26,6 +26,16 @@ pub struct Effect {
     pub action: Action,
 }
 
+impl Effect {
+    #[inline(always)]
+    pub fn operands(&self) -> Option<Operands> {
+        match self.action {
+            Action::Operands(operands) => Some(operands),
+            _ => None,
+        }
+    }
+}
+
 /// A block can have no more effects than a `u8` can count, which spares a bounds check.
 const CAPACITY: usize = 256;
 
@@ -134,8 +144,13 @@ impl Bus for Port {
         Ok(())
     }
 
-    /// The hardware drops a prefetch of memory that a load could not read.
-    fn hint(&mut self, address: u64, hint: Hint) {
+    /// The hardware drops a prefetch of memory that a load could not read, and ends a stream there.
+    fn hint(&mut self, address: u64, mut hint: Hint) {
+        if let Hint::StartStream(stream) = &mut hint {
+            let starts = (0..stream.blocks.into())
+                .map(|n: i64| address.wrapping_add_signed(n * i64::from(stream.stride)));
+            stream.blocks = starts.take_while(|&start| self.is_readable(start)).count() as u16;
+        }
         if matches!(hint, Hint::StopStream(_)) || self.is_readable(address) {
             self.record(address, 1, Action::Hint(hint));
         }

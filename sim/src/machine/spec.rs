@@ -62,6 +62,8 @@ pub struct DataCache {
     pub latency: u64,
     /// Lines that loads and touches can be waiting for at once.
     pub load_misses: usize,
+    /// Cycles between the touches of data streams.
+    pub stream_repeat: u64,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -1,11 +1,21 @@
 //! Models that say what an execution cost. They never change what it did.
 
+mod account;
+mod cache_only;
 mod count;
 pub mod g4;
+mod ppc;
+mod predict;
+mod queues;
+mod stamp;
 
 use porbeagle_isa::flow::Flow;
 
+use account::Account;
+pub use cache_only::CacheOnly;
 pub use count::CountOnly;
+use queues::{History, Trio};
+use stamp::Stamp;
 
 use crate::counts::{Sink, SiteId};
 use crate::engine::{Architecture, Effect};
@@ -33,6 +43,33 @@ pub struct Execution<'a> {
     /// Fetch the block as though it lay this many bytes later. Caches and predictors still see its
     /// real address.
     pub fetch_shift: u64,
+}
+
+/// Hands out a block's effects, instruction by instruction. Every instruction that can have any must
+/// take its own.
+struct Effects<'a>(&'a [Effect]);
+
+impl<'a> Effects<'a> {
+    fn new(effects: &'a [Effect]) -> Self {
+        Self(effects)
+    }
+
+    /// The effect of an instruction that has at most one.
+    #[inline(always)]
+    fn take(&mut self, index: usize) -> Option<&'a Effect> {
+        let (first, rest) =
+            self.0.split_first().filter(|(first, _)| usize::from(first.index) == index)?;
+        self.0 = rest;
+        Some(first)
+    }
+
+    #[inline(always)]
+    fn take_all(&mut self, index: usize) -> &'a [Effect] {
+        let count = self.0.iter().take_while(|effect| usize::from(effect.index) == index).count();
+        let taken;
+        (taken, self.0) = self.0.split_at(count);
+        taken
+    }
 }
 
 /// A processor and its memory system, at one fidelity.

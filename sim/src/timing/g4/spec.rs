@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::sequencer::ISSUE_WINDOW;
 use crate::machine::validate::{check_sets, require};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -18,6 +19,12 @@ impl Spec {
         let Prediction { history_entries, target_entries, target_ways, .. } = self.branch;
         check_sets("branch.history_entries", history_entries, 1, "one")?;
         check_sets("branch.target_entries", target_entries, target_ways, "branch.target_ways")?;
+        require(self.queues.general_issue > ISSUE_WINDOW, || {
+            format!("queues.general_issue must exceed the {ISSUE_WINDOW} entries that can issue")
+        })?;
+        require(self.queues.instruction >= self.width.fetch, || {
+            format!("queues.instruction must hold a whole fetch of {}", self.width.fetch)
+        })?;
         require(self.renames.general >= 2, || {
             "renames.general must be at least 2, as a load with update needs".into()
         })
@@ -86,14 +93,14 @@ pub struct Timings {
     pub move_unserialized: Cost,
     /// How much longer a floating-point load takes than an integer one.
     pub load_float_extra: u8,
+    /// From the start of a load or store with update to the use of its new base.
+    pub update: u8,
     pub store_float_repeat: u8,
     pub flush_repeat: u8,
     pub order_stores_repeat: u8,
     pub sync: u8,
     /// What a load loses, once it can go on, after stalling in the unit.
     pub load_restart: u8,
-    /// Cycles between the touches of data streams.
-    pub stream_repeat: u8,
     pub float: Cost,
     pub float_divide_single: Cost,
     pub float_divide: Cost,

@@ -1,0 +1,68 @@
+//! The processor bus and the memory behind it: a latency, and an occupancy that caps bandwidth.
+//!
+//! Transactions are booked in program order, so a younger one never overtakes an older one.
+
+use crate::machine::spec::Spec;
+
+/// When a line comes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Arrival {
+    /// When the bytes that were asked for can be used. They are sent first.
+    pub critical: u64,
+    /// When the rest can.
+    pub whole: u64,
+}
+
+#[derive(Clone)]
+pub struct Bus {
+    latency: u64,
+    beat: u64,
+    line_time: u64,
+    address_time: u64,
+    turnaround: u64,
+    address_free: u64,
+    data_free: u64,
+    writing: bool,
+}
+
+impl Bus {
+    pub fn new(Spec { bus, memory, l1d, .. }: &Spec) -> Self {
+        Self {
+            latency: memory.latency,
+            beat: bus.beat,
+            line_time: l1d.line / bus.width * bus.beat,
+            address_time: bus.address_beats * bus.beat,
+            turnaround: bus.turnaround_beats * bus.beat,
+            address_free: 0,
+            data_free: 0,
+            writing: false,
+        }
+    }
+
+    /// Sends an address with no data, and returns when it has gone.
+    pub fn broadcast(&mut self, now: u64) -> u64 {
+        self.address_free = self.address_free.max(now) + self.address_time;
+        self.address_free
+    }
+
+    /// Books a line's beats to start no sooner than `earliest`, and returns when they end.
+    fn transfer(&mut self, earliest: u64, writing: bool) -> u64 {
+        let turned = std::mem::replace(&mut self.writing, writing) != writing;
+        let free = self.data_free + if turned { self.turnaround } else { 0 };
+        self.data_free = free.max(earliest) + self.line_time;
+        self.data_free
+    }
+
+    /// Reads a line for an access that began at `now`.
+    pub fn read(&mut self, now: u64) -> Arrival {
+        let granted = self.broadcast(now) - self.address_time;
+        let whole = self.transfer((granted + self.latency).saturating_sub(self.beat), false);
+        Arrival { critical: whole - self.line_time + self.beat, whole }
+    }
+
+    /// Writes a line, and returns when it has gone.
+    pub fn write(&mut self, now: u64) -> u64 {
+        let addressed = self.broadcast(now);
+        self.transfer(addressed, true)
+    }
+}

@@ -1,0 +1,225 @@
+//! The directory of one set-associative cache: which lines it holds, and which it gives up next.
+
+use crate::machine::spec::Replacement;
+
+const EMPTY: u64 = u64::MAX;
+
+/// Where a tag is kept: its set times the ways, plus its way.
+pub type Slot = usize;
+
+#[derive(Clone)]
+pub struct Tags {
+    tag_shift: u32,
+    set_mask: u64,
+    ways: usize,
+    replacement: Replacement,
+    tags: Vec<u64>,
+    /// For the host's speed alone: the way in which a tag with these low bits was last found.
+    guesses: Vec<u8>,
+    /// For LRU and FIFO, when each slot was last used or filled. For PLRU, each set's tree.
+    order: Vec<u64>,
+    /// For each way, the tree bits on its path, and the values with which they point away from it.
+    paths: [(u16, u16); 16],
+    /// Counts uses, and seeds random choices.
+    tick: u64,
+}
+
+/// Node 1 is the root of the PLRU tree, node n has children 2n and 2n + 1, and the leaves are the
+/// ways. A clear bit points to the lower half (MPC7400 User's Manual, 3-48).
+fn tree_path(way: usize, ways: usize) -> (u16, u16) {
+    let (mut node, mut path, mut away) = (ways + way % ways, 0, 0);
+    while node > 1 {
+        path |= 1 << (node / 2);
+        away |= u16::from(node % 2 == 0) << (node / 2);
+        node /= 2;
+    }
+    (path, away)
+}
+
+impl Tags {
+    /// `entries` tags, each covering `tag_bytes`. That and the number of sets are powers of two.
+    pub fn new(entries: u64, ways: u64, tag_bytes: u64, replacement: Replacement) -> Self {
+        Self {
+            tag_shift: tag_bytes.ilog2(),
+            set_mask: entries / ways - 1,
+            ways: ways as usize,
+            replacement,
+            tags: vec![EMPTY; entries as usize],
+            guesses: vec![0; 4 * (entries as usize).next_power_of_two()],
+            order: vec![0; entries as usize],
+            paths: std::array::from_fn(|way| tree_path(way, ways as usize)),
+            tick: 0,
+        }
+    }
+
+    pub fn slots(&self) -> usize {
+        self.tags.len()
+    }
+
+    /// The tag for `address`, and the first slot of its set.
+    #[inline(always)]
+    fn locate(&self, address: u64) -> (u64, Slot) {
+        let tag = address >> self.tag_shift;
+        (tag, (tag & self.set_mask) as usize * self.ways)
+    }
+
+    /// Looks for `address` without disturbing the replacement order.
+    pub fn find(&self, address: u64) -> Option<Slot> {
+        let (tag, first) = self.locate(address);
+        self.tags[first..first + self.ways]
+            .iter()
+            .position(|&held| held == tag)
+            .map(|way| first + way)
+    }
+
+    /// Looks for `address`, and counts a hit as a use.
+    #[inline(always)]
+    pub fn access(&mut self, address: u64) -> Option<Slot> {
+        let (tag, first) = self.locate(address);
+        let guess = tag as usize & (self.guesses.len() - 1);
+        let mut way = usize::from(self.guesses[guess]);
+        if self.tags[first + way] != tag {
+            way = self.find(address)? - first;
+            self.guesses[guess] = way as u8;
+        }
+        self.note_use(first, way);
+        Some(first + way)
+    }
+
+    #[inline(always)]
+    fn note_use(&mut self, first: Slot, way: usize) {
+        match self.replacement {
+            Replacement::Plru => {
+                let (path, away) = self.paths[way % 16];
+                self.order[first] = self.order[first] & !u64::from(path) | u64::from(away);
+            }
+            Replacement::Lru => self.stamp(first + way),
+            Replacement::Fifo | Replacement::Random => {}
+        }
+    }
+
+    #[inline(always)]
+    fn stamp(&mut self, slot: Slot) {
+        self.tick += 1;
+        self.order[slot] = self.tick;
+    }
+
+    /// Makes `slot` the next that its set gives up.
+    pub fn demote(&mut self, slot: Slot) {
+        let (first, way) = (slot - slot % self.ways, slot % self.ways);
+        if self.replacement == Replacement::Plru {
+            let (path, away) = self.paths[way];
+            self.order[first] = self.order[first] & !u64::from(path) | u64::from(path & !away);
+        } else {
+            self.order[slot] = 0;
+        }
+    }
+
+    fn victim(&mut self, first: Slot) -> usize {
+        let empty = self.tags[first..first + self.ways].iter().position(|&held| held == EMPTY);
+        match (self.replacement, empty) {
+            // Empty ways get no preference: a real cache is full before a program starts, and the
+            // retention figures of AN2203 (p42) show none.
+            (Replacement::Random, _) => {
+                self.tick =
+                    self.tick.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+                (self.tick >> 33) as usize % self.ways
+            }
+            (_, Some(way)) => way,
+            (Replacement::Plru, None) => {
+                let mut node = 1;
+                while node < self.ways {
+                    node = 2 * node + (self.order[first] >> node & 1) as usize;
+                }
+                node - self.ways
+            }
+            (Replacement::Lru | Replacement::Fifo, None) => {
+                (0..self.ways).min_by_key(|way| self.order[first + way]).unwrap_or(0)
+            }
+        }
+    }
+
+    /// Gives `address`, which must be absent, a slot. Also returns the address that lost it.
+    pub fn insert(&mut self, address: u64) -> (Slot, Option<u64>) {
+        let (tag, first) = self.locate(address);
+        let way = self.victim(first);
+        let evicted = std::mem::replace(&mut self.tags[first + way], tag);
+        match self.replacement {
+            Replacement::Fifo => self.stamp(first + way),
+            _ => self.note_use(first, way),
+        }
+        (first + way, (evicted != EMPTY).then(|| evicted << self.tag_shift))
+    }
+
+    /// Whether `address` was present. It is afterwards.
+    #[inline(always)]
+    pub fn access_or_insert(&mut self, address: u64) -> bool {
+        self.access(address).is_some() || {
+            self.insert(address);
+            false
+        }
+    }
+
+    pub fn remove(&mut self, slot: Slot) {
+        self.tags[slot] = EMPTY;
+    }
+
+    pub fn clear(&mut self) {
+        self.tags.fill(EMPTY);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One set of eight ways, holding addresses 0 to 7 in those ways.
+    fn full_set(replacement: Replacement) -> Tags {
+        let mut tags = Tags::new(8, 8, 1, replacement);
+        (0..8).for_each(|address| assert_eq!(tags.insert(address), (address as Slot, None)));
+        tags
+    }
+
+    fn evictions(tags: &mut Tags, count: u64) -> Vec<u64> {
+        (0..count).map(|new| tags.insert(100 + new).1.unwrap()).collect()
+    }
+
+    #[test]
+    fn plru_alternates_between_the_halves_of_its_tree() {
+        assert_eq!(evictions(&mut full_set(Replacement::Plru), 8), [0, 4, 2, 6, 1, 5, 3, 7]);
+    }
+
+    #[test]
+    fn a_hit_saves_a_line_under_lru_but_not_under_fifo() {
+        for (replacement, expected) in [(Replacement::Lru, [1, 2]), (Replacement::Fifo, [0, 1])] {
+            let mut tags = full_set(replacement);
+            tags.access(0);
+            assert_eq!(evictions(&mut tags, 2), expected);
+        }
+    }
+
+    #[test]
+    fn a_demoted_line_is_the_next_out() {
+        for replacement in [Replacement::Plru, Replacement::Lru, Replacement::Fifo] {
+            for way in 0..8 {
+                let mut tags = full_set(replacement);
+                tags.demote(way);
+                assert_eq!(evictions(&mut tags, 1), [way as u64]);
+            }
+        }
+    }
+
+    /// AN2203 p42: one pass leaves 82.8% of a 128 KB array in the 256 KB L2 cache, and just under
+    /// two thirds of a 256 KB one.
+    #[test]
+    fn random_replacement_retains_what_the_guide_says() {
+        for (kilobytes, retained) in [(128, 0.828), (256, 0.656)] {
+            let mut tags = Tags::new(4096, 8, 64, Replacement::Random);
+            let lines = (0..kilobytes * 1024).step_by(64);
+            lines.clone().for_each(|address| drop(tags.insert(address)));
+            let kept = lines.filter(|&address| tags.find(address).is_some()).count();
+            let share = kept as f64 / (kilobytes * 16) as f64;
+            assert!((share - retained).abs() < 0.02, "{kilobytes} KB: {share}");
+        }
+    }
+}

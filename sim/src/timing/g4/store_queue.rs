@@ -1,0 +1,198 @@
+//! The committed store queue, and the hazards between its stores and later loads.
+//!
+//! Stores write the cache in order, so one that misses holds up all behind it. While it does, those
+//! behind it that share a line merge, and a line that is wholly written is never read (AN2203 p37).
+
+use crate::Cause;
+use crate::cache::{Hierarchy, Payer, StoreMiss};
+use crate::counts::{Sink, SiteId};
+use crate::memory::PAGE_SIZE;
+use crate::timing::{History, Stamp};
+
+/// The youngest entry, which later stores may still join.
+#[derive(Clone, Copy, Default)]
+struct Tail {
+    line: u64,
+    /// When it becomes the oldest entry. From then on nothing joins it.
+    at_head: u64,
+    /// One bit for each byte written, or for each few bytes of a line longer than 64.
+    written: u64,
+}
+
+#[derive(Clone, Default)]
+pub struct StoreQueue {
+    /// When each entry wrote the cache. The tail's is provisional while it has an unserved miss.
+    drained: History,
+    tail: Tail,
+    /// The tail's miss, held back until it is known whether the line need be read.
+    miss: Option<(StoreMiss, SiteId)>,
+}
+
+/// A store that has left the finished store queue.
+pub struct Commit {
+    pub address: u64,
+    pub size: u16,
+    pub transient: bool,
+    pub zeroes_line: bool,
+    pub time: u64,
+}
+
+fn byte_mask(address: u64, size: u16, line: u64) -> u64 {
+    let (offset, unit) = (address & (line - 1), line.div_ceil(64));
+    let (first, end) = (offset / unit, (offset + u64::from(size)).min(line).div_ceil(unit));
+    u64::MAX >> (64 - (end - first)) << first
+}
+
+impl StoreQueue {
+    /// When everything in the queue will have written the cache.
+    #[inline(always)]
+    pub fn empty_at(&self) -> u64 {
+        self.drained.back(1).cycle()
+    }
+
+    /// Serves the tail's miss, if it has one. Nothing more joins it.
+    #[inline(always)]
+    pub fn close(&mut self, memory: &mut Hierarchy, sink: &mut impl Sink) {
+        if let Some((miss, site)) = self.miss {
+            self.serve(miss, memory, &mut Payer { site, sink });
+        }
+    }
+
+    /// The same, if a load is about to look at the tail's line.
+    #[inline(always)]
+    pub fn close_for(&mut self, address: u64, memory: &mut Hierarchy, sink: &mut impl Sink) {
+        if self.miss.is_some() && address & !(memory.line - 1) == self.tail.line {
+            self.close(memory, sink);
+        }
+    }
+
+    #[inline(never)]
+    fn serve(&mut self, miss: StoreMiss, memory: &mut Hierarchy, payer: &mut Payer<impl Sink>) {
+        self.miss = None;
+        let overwritten = self.tail.written == byte_mask(0, memory.line as u16, memory.line);
+        let written = memory.serve(miss, overwritten, self.tail.at_head, payer);
+        self.drained.replace_latest(Stamp::new(written, Cause::StoreQueue));
+    }
+
+    /// Adds a store to one line, and returns when it got its entry.
+    #[inline(always)]
+    pub fn add(
+        &mut self,
+        store: Commit,
+        entries: usize,
+        memory: &mut Hierarchy,
+        payer: &mut Payer<impl Sink>,
+    ) -> u64 {
+        let line = store.address & !(memory.line - 1);
+        let joins = line == self.tail.line && store.time < self.tail.at_head;
+        if !joins {
+            self.close(memory, payer.sink);
+        }
+        let found = match store.zeroes_line {
+            true => memory.zero(store.address),
+            false => memory.store(store.address, store.transient, payer),
+        };
+        if joins && found.is_ok() {
+            self.tail.written |= byte_mask(store.address, store.size, memory.line);
+            return store.time;
+        }
+        self.close(memory, payer.sink);
+
+        let entered = store.time.max(self.drained.back(entries).cycle());
+        let at_head = entered.max(self.empty_at());
+        self.tail = Tail { line, at_head, written: 0 };
+        self.drained.push(Stamp::new(at_head.max(found.unwrap_or(0)) + 1, Cause::StoreQueue));
+        if let Err(miss) = found {
+            self.tail.written = byte_mask(store.address, store.size, memory.line);
+            self.miss = Some((miss, payer.site));
+            if at_head == entered || store.zeroes_line {
+                self.close(memory, payer.sink);
+            }
+        }
+        entered
+    }
+
+    /// Gives an entry to an operation that is not a store. `operate` is told when it reaches the
+    /// head, and says when it leaves.
+    pub fn add_operation(
+        &mut self,
+        time: u64,
+        entries: usize,
+        operate: impl FnOnce(u64) -> u64,
+    ) -> u64 {
+        let entered = time.max(self.drained.back(entries).cycle());
+        let left = operate(entered.max(self.empty_at()));
+        self.drained.push(Stamp::new(left, Cause::StoreQueue));
+        self.tail = Tail::default();
+        entered
+    }
+}
+
+/// The latest store to one word, found by the low bits of its address.
+#[derive(Clone, Copy, Default)]
+struct RecentStore {
+    address: u64,
+    /// When it reached the committed store queue.
+    committed: u64,
+    size: u16,
+}
+
+const RECENT_WORDS: usize = 256;
+
+/// How a load relates to the stores before it.
+#[derive(Clone, Copy, Default)]
+pub struct Hazard {
+    /// When the latest store that matches it reached the committed store queue, or 0.
+    pub committed: u64,
+    /// Whether that store really has some of its bytes, but not all.
+    pub partial: bool,
+    /// Whether that store has all of them.
+    pub covered: bool,
+}
+
+#[derive(Clone)]
+pub struct RecentStores(Box<[RecentStore; RECENT_WORDS]>);
+
+impl Default for RecentStores {
+    fn default() -> Self {
+        Self(Box::new([RecentStore::default(); RECENT_WORDS]))
+    }
+}
+
+#[inline(always)]
+fn words(address: u64, size: u16) -> impl Iterator<Item = usize> {
+    let first = (address / 4) as usize % RECENT_WORDS;
+    (first..first + ((address % 4) as usize + usize::from(size)).div_ceil(4))
+        .map(|word| word % RECENT_WORDS)
+}
+
+impl RecentStores {
+    #[inline(always)]
+    pub fn add(&mut self, address: u64, size: u16, committed: u64) {
+        words(address, size)
+            .for_each(|word| self.0[word] = RecentStore { address, committed, size });
+    }
+
+    /// Whether any store that could match a load reached the queue after cycle `since`.
+    #[inline(always)]
+    pub fn any_since(&self, address: u64, size: u16, since: u64) -> bool {
+        words(address, size).any(|word| self.0[word].committed > since)
+    }
+
+    /// The unit compares only the offset within the page at first, so a store to another page can
+    /// hold a load up too.
+    pub fn hazard(&self, address: u64, size: u16) -> Hazard {
+        let matching = words(address, size).map(|word| self.0[word]).filter(|store| {
+            let distance = |from: u64, to: u64| to.wrapping_sub(from) % PAGE_SIZE;
+            distance(store.address, address) < store.size.into()
+                || distance(address, store.address) < size.into()
+        });
+        matching.max_by_key(|store| store.committed).map_or_else(Hazard::default, |store| {
+            let same_page = store.address.abs_diff(address) < PAGE_SIZE / 2;
+            let covered = same_page
+                && address >= store.address
+                && address - store.address + u64::from(size) <= store.size.into();
+            Hazard { committed: store.committed, partial: same_page && !covered, covered }
+        })
+    }
+}
