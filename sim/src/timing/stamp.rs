@@ -11,15 +11,17 @@ use crate::Cause;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stamp(u64);
 
+const CYCLE: u64 = 256;
+
 impl Stamp {
     #[inline(always)]
     pub const fn new(cycle: u64, cause: Cause) -> Self {
-        Self(cycle << 8 | cause as u64)
+        Self(cycle * CYCLE + cause as u64)
     }
 
     #[inline(always)]
     pub const fn cycle(self) -> u64 {
-        self.0 >> 8
+        self.0 / CYCLE
     }
 
     #[inline(always)]
@@ -30,7 +32,7 @@ impl Stamp {
     /// The same cycle with another cause.
     #[inline(always)]
     pub const fn because(self, cause: Cause) -> Self {
-        Self(self.0 & !0xff | cause as u64)
+        Self(self.0 & !(CYCLE - 1) | cause as u64)
     }
 }
 
@@ -39,7 +41,7 @@ impl Add<u64> for Stamp {
 
     #[inline(always)]
     fn add(self, cycles: u64) -> Self {
-        Self(self.0 + (cycles << 8))
+        Self(self.0 + cycles * CYCLE)
     }
 }
 
@@ -49,6 +51,6 @@ impl Sub<u64> for Stamp {
     /// Stops at the start of time.
     #[inline(always)]
     fn sub(self, cycles: u64) -> Self {
-        Self(self.0.saturating_sub(cycles << 8))
+        Self(self.0.saturating_sub(cycles * CYCLE))
     }
 }
