@@ -216,7 +216,7 @@ mod tests {
         for (kilobytes, retained) in [(128, 0.828), (256, 0.656)] {
             let mut tags = Tags::new(4096, 8, 64, Replacement::Random);
             let lines = (0..kilobytes * 1024).step_by(64);
-            lines.clone().for_each(|address| drop(tags.insert(address)));
+            lines.clone().for_each(|address| assert!(!tags.access_or_insert(address)));
             let kept = lines.filter(|&address| tags.find(address).is_some()).count();
             let share = kept as f64 / (kilobytes * 16) as f64;
             assert!((share - retained).abs() < 0.02, "{kilobytes} KB: {share}");

@@ -228,9 +228,7 @@ impl Pipeline {
         self.publish(operation, finished + 1, finished + 1);
         let completed =
             self.complete(operation, Passage { dispatched, issued, started, finished }, turn);
-        if effect.is_some()
-            && operation.cost.latency > self.spec.timing.vector_float_compare.latency
-        {
+        if effect.is_some() {
             // In Java mode the unit leaves arithmetic on denormals to software.
             self.refetch(
                 completed.because(Cause::SlowOperation) + self.vector_assist,
