@@ -1,6 +1,24 @@
 //! Turns a file into a program that is ready to be mapped.
 
+mod elf;
+mod identify;
+mod symbols;
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read};
+use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
+
+use bytesize::ByteSize;
+
+use crate::memory::Protection;
+
+/// The largest executable that is read.
+const EXECUTABLE_LIMIT: u64 = 1 << 30;
+
+/// Enough of a file to tell what it is.
+const HEAD: u64 = 4096;
 
 /// A function's symbol.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,23 +46,76 @@ pub enum Lines<'a> {
 #[error("{0}")]
 pub struct LoadError(pub(crate) String);
 
+impl LoadError {
+    /// `problem` goes on from the name, as in "is empty".
+    pub(crate) fn about(name: &str, problem: impl std::fmt::Display) -> Self {
+        Self(format!("{} {problem}", printable(name)))
+    }
+}
+
+/// Keeps a file name from breaking the line or steering the terminal.
+fn printable(name: &str) -> String {
+    name.replace(char::is_control, "\u{fffd}")
+}
+
+/// The instruction set and system that a program was built for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Target {
+    LinuxPpc32,
+}
+
+/// A stretch of memory that a program starts with.
+pub(crate) struct Segment {
+    pub addresses: Range<u64>,
+    /// The part of [`Image::bytes`] that it begins with. The rest is zero.
+    pub contents: Range<usize>,
+    pub protection: Protection,
+}
+
+/// How a program begins and ends.
+#[derive(Clone, Copy)]
+pub(crate) enum Start {
+    /// As an ELF executable, whose C library reads its program headers.
+    Executable { headers: u64, header_size: u64, header_count: u64 },
+}
+
+/// All that a system needs to start a program.
+pub(crate) struct Image {
+    pub target: Target,
+    pub bytes: Arc<Vec<u8>>,
+    pub segments: Vec<Segment>,
+    pub entry: u64,
+    pub start: Start,
+    pub executable_stack: bool,
+    /// Whether all readable memory can be executed, as programs without `PT_GNU_STACK` expect.
+    pub executable_data: bool,
+}
+
 /// A guest program.
 pub struct Program {
     name: String,
-    file: Vec<u8>,
     symbols: Vec<Symbol>,
+    /// Present if the program is assembly source.
+    source_lines: Option<Vec<(u64, u32)>>,
+    pub(crate) image: Image,
 }
 
 impl Program {
     /// Reads a static ELF executable, or assembly source if the name ends in `.s`.
     pub fn open(path: &Path) -> Result<Self, LoadError> {
-        let file = std::fs::read(path).map_err(|error| LoadError(error.to_string()))?;
-        Self::from_bytes(&path.file_name().unwrap_or_default().to_string_lossy(), file)
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let shown = path.to_string_lossy();
+        let file = read(path).map_err(|problem| LoadError::about(&shown, problem))?;
+        Self::from_bytes(&name, file)
     }
 
     /// The same, for a file called `name` that is already in memory.
     pub fn from_bytes(name: &str, file: Vec<u8>) -> Result<Self, LoadError> {
-        Ok(Self { name: name.into(), file, symbols: Vec::new() })
+        if !identify::is_elf(&file) {
+            return Err(LoadError::about(name, identify::why_not_runnable(name, &file)));
+        }
+        let (image, symbols) = elf::load(file).map_err(|why| LoadError::about(name, why))?;
+        Ok(Self { name: name.into(), symbols, source_lines: None, image })
     }
 
     /// The file's name, without its folder.
@@ -59,11 +130,41 @@ impl Program {
 
     /// Where the source lines are.
     pub fn lines(&self) -> Lines<'_> {
-        Lines::Elf(&self.file)
+        self.source_lines.as_deref().map_or(Lines::Elf(&self.image.bytes), Lines::Assembly)
     }
 
     /// The built-in machine that suits the program.
     pub fn default_machine(&self) -> &'static str {
-        "7447a"
+        match self.image.target {
+            Target::LinuxPpc32 => "7447a",
+        }
     }
+}
+
+/// Reads as much of a file as it takes to run it or to say why not. It may be a pipe or endless.
+fn read(path: &Path) -> Result<Vec<u8>, String> {
+    let explain = |error: std::io::Error| match error.kind() {
+        ErrorKind::NotFound => "does not exist: check the path (PATH is not searched)".into(),
+        ErrorKind::PermissionDenied => "cannot be read: give yourself read permission".into(),
+        _ => format!("cannot be read: {error}"),
+    };
+    let metadata = fs::metadata(path).map_err(explain)?;
+    if metadata.is_dir() {
+        return Err("is a folder: name the program inside it".into());
+    }
+    let mut file = File::open(path).map_err(explain)?;
+    let mut bytes = Vec::new();
+    (&mut file).take(HEAD).read_to_end(&mut bytes).map_err(explain)?;
+    let (limit, fix) = if identify::is_elf(&bytes) {
+        (EXECUTABLE_LIMIT, "remove its debugging information with `strip -g`")
+    } else {
+        return Ok(bytes);
+    };
+    if metadata.len() <= limit {
+        file.take(limit).read_to_end(&mut bytes).map_err(explain)?;
+    }
+    if metadata.len().max(bytes.len() as u64) > limit {
+        return Err(format!("is larger than the limit of {}: {fix}", ByteSize(limit)));
+    }
+    Ok(bytes)
 }

@@ -1,8 +1,11 @@
 //! The operating systems that guests run on. They are emulated, not simulated.
 
+mod linux;
+
 use porbeagle_isa::ppc::Cpu;
 
 use crate::engine::System;
+use crate::loader::Target;
 use crate::memory::Memory;
 use crate::{LoadError, Machine, Options, Program};
 
@@ -15,9 +18,11 @@ pub struct Process<A> {
 
 /// Maps `program` and sets up its process.
 pub fn start(
-    _program: &Program,
-    _machine: &Machine,
-    _options: &Options,
+    program: &Program,
+    machine: &Machine,
+    options: &Options,
 ) -> Result<Process<Cpu>, LoadError> {
-    Err(LoadError("there is no loader for this program".into()))
+    match program.image.target {
+        Target::LinuxPpc32 => linux::ppc::start(&linux::ppc32::ABI, program, machine, options),
+    }
 }

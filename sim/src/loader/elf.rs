@@ -1,0 +1,158 @@
+//! Static ELF executables.
+
+use std::sync::Arc;
+
+use goblin::container::Ctx;
+use goblin::elf::header::{self, Header};
+use goblin::elf::program_header::{PT_GNU_STACK, PT_INTERP, PT_LOAD};
+use goblin::elf::{Elf, ProgramHeader, sym};
+
+use super::identify::REBUILD;
+use super::symbols::{self, Label};
+use super::{Image, Segment, Start, Symbol, Target};
+use crate::memory::Protection;
+
+/// Linux refuses a larger table of program headers.
+const HEADER_TABLE_LIMIT: u64 = 65536;
+
+/// The error goes on from the file's name.
+pub fn load(file: Vec<u8>) -> Result<(Image, Vec<Symbol>), String> {
+    let file = Arc::new(file);
+    let is_64 = file.get(header::EI_CLASS) == Some(&header::ELFCLASS64);
+    require_length(&file, if is_64 { 64 } else { 52 })?;
+    let header = Elf::parse_header(&file).map_err(damaged)?;
+    let target = target(&header, is_64)?;
+    check_tables(&header, &file)?;
+    let elf = Elf::parse(&file).map_err(damaged)?;
+    check_kind(&elf)?;
+
+    let of_type = |kind| elf.program_headers.iter().filter(move |header| header.p_type == kind);
+    let loaded = || of_type(PT_LOAD).filter(|header| header.p_memsz > 0);
+    let segments = loaded().map(|header| segment(header, &file)).collect::<Result<Vec<_>, _>>()?;
+    if !segments.is_sorted_by(|low, high| low.addresses.end <= high.addresses.start) {
+        return Err(damaged("its segments overlap or are out of order"));
+    }
+    if !segments.iter().any(|segment| segment.addresses.contains(&elf.entry)) {
+        return Err(format!(
+            "has its entry point at {:#x}, outside its segments: link it with a `_start`",
+            elf.entry
+        ));
+    }
+    let headers = loaded().find_map(|segment| {
+        let offset = header.e_phoff.checked_sub(segment.p_offset)?;
+        (offset < segment.p_filesz).then(|| segment.p_vaddr + offset)
+    });
+    let start = Start::Executable {
+        headers: headers.unwrap_or(0),
+        header_size: header.e_phentsize.into(),
+        header_count: header.e_phnum.into(),
+    };
+    let stack = of_type(PT_GNU_STACK).next();
+    let (executable_stack, executable_data) =
+        (stack.is_none_or(ProgramHeader::is_executable), stack.is_none());
+    let (labels, entry) = (labels(&elf), elf.entry);
+    let bytes = Arc::clone(&file);
+    let image = Image { target, bytes, segments, entry, start, executable_stack, executable_data };
+    let symbols = symbols::functions(labels, &image);
+    Ok((image, symbols))
+}
+
+fn damaged(why: impl std::fmt::Display) -> String {
+    format!("is a damaged ELF file ({why}): build or copy it again")
+}
+
+fn require_length(file: &[u8], needed: u64) -> Result<(), String> {
+    let length = file.len() as u64;
+    if length >= needed {
+        return Ok(());
+    }
+    Err(format!("is cut short, at {length} bytes of at least {needed}: build or copy it again"))
+}
+
+fn target(header: &Header, is_64: bool) -> Result<Target, String> {
+    let is_big_endian = header.e_ident[header::EI_DATA] == header::ELFDATA2MSB;
+    let processor = match (header.e_machine, is_64, is_big_endian) {
+        (header::EM_PPC, false, true) => return Ok(Target::LinuxPpc32),
+        (header::EM_PPC | header::EM_PPC64, _, false) => "little-endian PowerPC",
+        (header::EM_PPC | header::EM_PPC64, ..) => "64-bit PowerPC",
+        (header::EM_386, ..) => "32-bit x86",
+        (header::EM_X86_64, ..) => "x86-64",
+        (header::EM_AARCH64, ..) => "64-bit ARM",
+        (other, ..) => match header::machine_to_str(other) {
+            "EM_UNKNOWN" => "an unknown processor",
+            name => name,
+        },
+    };
+    Err(format!("is for {processor}, not 32-bit big-endian PowerPC: {REBUILD}"))
+}
+
+fn check_tables(header: &Header, file: &[u8]) -> Result<(), String> {
+    let context = Ctx::new(header.container().map_err(damaged)?, Default::default());
+    let table_size = |count: u16, each: u16| u64::from(count) * u64::from(each);
+    let segments = table_size(header.e_phnum, header.e_phentsize);
+    if segments != (usize::from(header.e_phnum) * ProgramHeader::size(context)) as u64
+        || segments > HEADER_TABLE_LIMIT
+    {
+        return Err(damaged("its table of segments has an impossible size"));
+    }
+    let sections = table_size(header.e_shnum, header.e_shentsize);
+    let ends = [header.e_phoff.saturating_add(segments), header.e_shoff.saturating_add(sections)];
+    require_length(file, ends[0].max(ends[1]))
+}
+
+fn check_kind(elf: &Elf) -> Result<(), String> {
+    let has_interpreter = elf.program_headers.iter().any(|header| header.p_type == PT_INTERP);
+    Err(match elf.header.e_type {
+        header::ET_EXEC | header::ET_DYN if has_interpreter => {
+            "is dynamically linked, which is not simulated yet: link it with -static".into()
+        }
+        header::ET_EXEC => return Ok(()),
+        header::ET_DYN => "is a shared library or is position-independent: link a program with \
+                           -static -no-pie"
+            .into(),
+        header::ET_REL => {
+            "is an object file: link it into a program with `powerpc-linux-gnu-gcc -static`".into()
+        }
+        header::ET_CORE => "is a core dump: name the program that it came from".into(),
+        other => damaged(format!("its type is {other}")),
+    })
+}
+
+fn segment(header: &ProgramHeader, file: &[u8]) -> Result<Segment, String> {
+    let end = header.p_vaddr.checked_add(header.p_memsz);
+    let Some(end) = end.filter(|_| header.p_filesz <= header.p_memsz) else {
+        return Err(damaged(format!("the segment at {:#x} has an impossible size", header.p_vaddr)));
+    };
+    // A segment of nothing but zeros may give any offset.
+    let offset = if header.p_filesz == 0 { 0 } else { header.p_offset };
+    require_length(file, offset.saturating_add(header.p_filesz))?;
+    Ok(Segment {
+        addresses: header.p_vaddr..end,
+        contents: offset as usize..(offset + header.p_filesz) as usize,
+        protection: Protection {
+            read: header.is_read(),
+            write: header.is_write(),
+            execute: header.is_executable(),
+        },
+    })
+}
+
+/// The symbols that lie in code.
+fn labels<'a>(elf: &Elf<'a>) -> Vec<Label<'a>> {
+    let label = |symbol: sym::Sym| {
+        let section = elf.section_headers.get(symbol.st_shndx).filter(|it| it.is_executable())?;
+        let section = section.sh_addr..section.sh_addr.checked_add(section.sh_size)?;
+        let is_function = matches!(symbol.st_type(), sym::STT_FUNC | sym::STT_GNU_IFUNC);
+        let is_code = is_function || symbol.st_type() == sym::STT_NOTYPE;
+        let name = elf.strtab.get_at(symbol.st_name).filter(|name| !name.is_empty())?;
+        (is_code && section.contains(&symbol.st_value)).then_some(Label {
+            name,
+            address: symbol.st_value,
+            size: symbol.st_size,
+            section_end: section.end,
+            is_function,
+            is_global: symbol.st_bind() != sym::STB_LOCAL,
+        })
+    };
+    elf.syms.iter().filter_map(label).collect()
+}

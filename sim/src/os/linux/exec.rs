@@ -1,0 +1,197 @@
+//! Starts a process: its segments, and a stack with arguments, environment and auxiliary vector.
+
+use std::sync::Arc;
+
+use bytesize::ByteSize;
+
+use super::Kernel;
+use super::abi::Abi;
+use super::address_space::{AddressSpace, STACK_SIZE, whole_pages};
+use super::files::{Files, PROGRAM_FOLDER};
+use super::identity::{Identity, OWNER};
+use super::time::{Clock, TICKS_PER_SECOND};
+use crate::loader::Start;
+use crate::memory::{Memory, PAGE_SIZE, Protection};
+use crate::{LoadError, Machine, Options, Program};
+
+const AT_NULL: u64 = 0;
+const AT_PHDR: u64 = 3;
+const AT_PHENT: u64 = 4;
+const AT_PHNUM: u64 = 5;
+const AT_PAGESZ: u64 = 6;
+const AT_BASE: u64 = 7;
+const AT_FLAGS: u64 = 8;
+const AT_ENTRY: u64 = 9;
+const AT_UID: u64 = 11;
+const AT_EUID: u64 = 12;
+const AT_GID: u64 = 13;
+const AT_EGID: u64 = 14;
+const AT_PLATFORM: u64 = 15;
+const AT_CLKTCK: u64 = 17;
+const AT_SECURE: u64 = 23;
+const AT_RANDOM: u64 = 25;
+const AT_EXECFN: u64 = 31;
+
+/// Linux lets arguments and environment fill a quarter of the stack.
+const ARGUMENT_LIMIT: u64 = STACK_SIZE / 4;
+
+/// What a process is told about its processor.
+pub struct Hardware {
+    pub platform: &'static str,
+    /// The auxiliary vector's entries for this instruction set.
+    pub auxiliary: Vec<(u64, u64)>,
+    /// The text of `/proc/cpuinfo`.
+    pub description: String,
+}
+
+/// How the process began, which `/proc` remembers.
+pub struct Launch {
+    pub abi: &'static Abi,
+    pub hardware: Hardware,
+    pub name: String,
+    pub executable: Arc<Vec<u8>>,
+    /// Each string ends in a zero.
+    pub arguments: Vec<u8>,
+    pub environment: Vec<u8>,
+    pub auxiliary: Vec<u8>,
+    /// The first stack pointer, which points at `argc`.
+    pub stack_pointer: u64,
+}
+
+impl Kernel {
+    pub(super) fn exec(
+        abi: &'static Abi,
+        hardware: Hardware,
+        program: &Program,
+        machine: &Machine,
+        options: &Options,
+    ) -> Result<(Self, Memory), LoadError> {
+        let refuse = |problem: String| LoadError::about(program.name(), problem);
+        let mut memory = Memory::default();
+        let space = map_image(abi, program, &mut memory).map_err(refuse)?;
+        let mut identity = Identity::new(program.name());
+        let mut random = [0; 16];
+        identity.fill_with_random(&mut random);
+
+        let name = program.name().as_bytes().to_vec();
+        let mut launch = Launch {
+            abi,
+            hardware,
+            name: program.name().into(),
+            executable: Arc::clone(&program.image.bytes),
+            arguments: terminated(std::iter::once(&name).chain(&options.arguments))?,
+            environment: terminated(&options.environment)?,
+            auxiliary: Vec::new(),
+            stack_pointer: 0,
+        };
+        let stack = launch.build_stack(program, &random)?;
+        memory.poke(launch.stack_pointer, &stack).map_err(|_| refuse(TOO_LARGE.into()))?;
+        let kernel = Self {
+            launch,
+            space,
+            files: Files::new(&options.streams),
+            signals: Default::default(),
+            clock: Clock::new(machine.megahertz()),
+            identity,
+            costs: machine.spec.system.clone(),
+            notes: Vec::new(),
+        };
+        Ok((kernel, memory))
+    }
+}
+
+const TOO_LARGE: &str = "needs more memory than a guest may have: make its data smaller";
+
+fn map_image(abi: &Abi, program: &Program, memory: &mut Memory) -> Result<AddressSpace, String> {
+    let image = &program.image;
+    let stack = abi.user_end - STACK_SIZE..abi.user_end;
+    if let Some(high) = image.segments.iter().find(|segment| segment.addresses.end > stack.start) {
+        return Err(format!(
+            "has a segment of {} at {:#x}, but a program must end below the stack at {:#x}: make \
+             it smaller or link it lower",
+            ByteSize(high.addresses.end - high.addresses.start),
+            high.addresses.start,
+            stack.start,
+        ));
+    }
+    let end = image.segments.iter().map(|segment| segment.addresses.end).max().unwrap_or(0);
+    let start = image.segments.iter().map(|segment| segment.addresses.start).min().unwrap_or(0);
+    let space = AddressSpace::new(whole_pages(start..end), stack.clone(), image.executable_data);
+    for segment in &image.segments {
+        // Where two segments share a page, the later one's protection holds, as on Linux.
+        memory.protect(whole_pages(segment.addresses.clone()), space.widen(segment.protection));
+        let contents = &image.bytes[segment.contents.clone()];
+        memory.poke(segment.addresses.start, contents).map_err(|_| TOO_LARGE)?;
+    }
+    memory.map(stack, Protection { execute: image.executable_stack, ..Protection::DATA });
+    Ok(space)
+}
+
+/// Joins C strings.
+fn terminated<'a>(strings: impl IntoIterator<Item = &'a Vec<u8>>) -> Result<Vec<u8>, LoadError> {
+    let mut joined = Vec::new();
+    for string in strings {
+        if string.contains(&0) {
+            let shown = string.escape_ascii();
+            return Err(LoadError(format!("\"{shown}\" cannot be passed: remove its zero byte")));
+        }
+        joined.extend(string.iter().chain(&[0]));
+    }
+    Ok(joined)
+}
+
+impl Launch {
+    /// The path that the guest knows its own file by.
+    pub fn path(&self) -> String {
+        format!("{PROGRAM_FOLDER}/{}", self.name)
+    }
+
+    /// Returns the top of the stack, from `stack_pointer` up.
+    fn build_stack(&mut self, program: &Program, random: &[u8]) -> Result<Vec<u8>, LoadError> {
+        let abi = self.abi;
+        let (platform, path) = (format!("{}\0", self.hardware.platform), self.path() + "\0");
+        let strings =
+            [random, platform.as_bytes(), &self.arguments, &self.environment, path.as_bytes()];
+        let size: usize = strings.iter().map(|part| part.len()).sum();
+        let count = |list: &[u8]| list.iter().filter(|&&byte| byte == 0).count();
+        let pointers = abi.word * (count(&self.arguments) + count(&self.environment));
+        if (size + pointers) as u64 > ARGUMENT_LIMIT {
+            return Err(LoadError(format!(
+                "the arguments and environment are over the limit of {}: pass them in a file",
+                ByteSize(ARGUMENT_LIMIT)
+            )));
+        }
+        let mut next = abi.user_end - (size + abi.word) as u64;
+        let [random_at, platform_at, arguments_at, environment_at, path_at] = strings.map(|part| {
+            next += part.len() as u64;
+            next - part.len() as u64
+        });
+
+        let mut auxiliary = self.hardware.auxiliary.clone();
+        auxiliary.extend([(AT_PAGESZ, PAGE_SIZE), (AT_CLKTCK, TICKS_PER_SECOND)]);
+        let Start::Executable { headers, header_size, header_count } = program.image.start;
+        auxiliary.extend([(AT_PHDR, headers), (AT_PHENT, header_size), (AT_PHNUM, header_count)]);
+        auxiliary.extend([(AT_BASE, 0), (AT_FLAGS, 0), (AT_ENTRY, program.image.entry)]);
+        auxiliary.extend([AT_UID, AT_EUID, AT_GID, AT_EGID].map(|key| (key, OWNER)));
+        auxiliary.extend([(AT_SECURE, 0), (AT_RANDOM, random_at), (AT_EXECFN, path_at)]);
+        auxiliary.extend([(AT_PLATFORM, platform_at), (AT_NULL, 0)]);
+        let words = auxiliary.into_iter().flat_map(|(key, value)| [key, value]);
+        self.auxiliary = abi.encode(words.map(|word| (word, abi.word)));
+
+        let mut words = vec![count(&self.arguments) as u64];
+        for (list, mut at) in [(&self.arguments, arguments_at), (&self.environment, environment_at)]
+        {
+            for string in list.split_inclusive(|&byte| byte == 0) {
+                words.push(at);
+                at += string.len() as u64;
+            }
+            words.push(0);
+        }
+        let mut stack = abi.encode(words.into_iter().map(|word| (word, abi.word)));
+        stack.extend(&self.auxiliary);
+        self.stack_pointer = (random_at - stack.len() as u64) & !15;
+        stack.resize((random_at - self.stack_pointer) as usize, 0);
+        stack.extend(strings.concat());
+        Ok(stack)
+    }
+}

@@ -1,0 +1,66 @@
+//! Files: the host's, under names and attributes that are the same on every run, and virtual ones.
+
+mod descriptors;
+mod directories;
+mod host;
+mod io;
+mod names;
+mod open;
+mod open_file;
+mod paths;
+mod pipe;
+mod poll;
+mod status;
+mod virtual_tree;
+
+use crate::Streams;
+use descriptors::Descriptors;
+pub use open_file::{Device, Kind, OpenFile};
+use paths::Place;
+use status::Inodes;
+pub use virtual_tree::PROGRAM_FOLDER;
+
+pub const AT_FDCWD: i32 = -100;
+pub const AT_SYMLINK_NOFOLLOW: u64 = 0x100;
+pub const AT_REMOVEDIR: u64 = 0x200;
+const AT_SYMLINK_FOLLOW: u64 = 0x400;
+const AT_EMPTY_PATH: u64 = 0x1000;
+
+const O_RDONLY: u64 = 0;
+pub const O_WRONLY: u64 = 1;
+const O_RDWR: u64 = 2;
+const O_ACCMODE: u64 = 3;
+pub const O_CREAT: u64 = 0o100;
+const O_EXCL: u64 = 0o200;
+pub const O_TRUNC: u64 = 0o1000;
+const O_APPEND: u64 = 0o2000;
+const O_NONBLOCK: u64 = 0o4000;
+const O_CLOEXEC: u64 = 0o2000000;
+const O_PATH: u64 = 0o10000000;
+const O_TMPFILE: u64 = 0o20000000;
+
+/// A folder's descriptor or [`AT_FDCWD`], and the address of a path that starts there.
+type At = (i32, u64);
+
+pub struct Files {
+    pub descriptors: Descriptors,
+    pub umask: u64,
+    /// The folder in which the run began.
+    start: Place,
+    current: Place,
+    inodes: Inodes,
+}
+
+impl Files {
+    pub fn new(streams: &Streams) -> Self {
+        let (start, mut inodes) = (Place::start(), Inodes::default());
+        let standard = [
+            (Kind::Input(streams.clone()), O_RDONLY),
+            (Kind::Output { streams: streams.clone(), is_error: false }, O_WRONLY),
+            (Kind::Output { streams: streams.clone(), is_error: true }, O_WRONLY),
+        ];
+        let files = standard.map(|(kind, flags)| OpenFile::new(kind, flags, inodes.fresh(), None));
+        let descriptors = Descriptors::new(files);
+        Self { descriptors, umask: 0o022, current: start.clone(), start, inodes }
+    }
+}

@@ -1,0 +1,92 @@
+//! Making, moving and removing names.
+
+use std::fs;
+
+use super::paths::{Node, Place};
+use super::virtual_tree::is_virtual;
+use super::{AT_REMOVEDIR, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW, At, host};
+use crate::os::linux::errno::*;
+use crate::os::linux::{Call, Outcome, require};
+
+const RENAME_NOREPLACE: u64 = 1;
+
+impl Call<'_> {
+    /// A name on the host, which need not exist. `.` and `..` are not names that can change.
+    fn changeable(&mut self, path: At) -> Outcome<(Place, Node)> {
+        let text = self.user.string(path.1)?;
+        let (place, node) = self.resolve(path, AT_SYMLINK_NOFOLLOW)?;
+        let last = text.rsplit(|&byte| byte == b'/').find(|name| !name.is_empty());
+        require(!matches!(last, Some(b"." | b"..")), EINVAL)?;
+        require(!is_virtual(&place.host) && !matches!(node, Node::Open(_)), EACCES)?;
+        Ok((place, node))
+    }
+
+    fn unused(&mut self, path: At) -> Outcome<Place> {
+        let (place, node) = self.resolve(path, AT_SYMLINK_NOFOLLOW)?;
+        require(matches!(node, Node::Missing), EEXIST)?;
+        require(!is_virtual(&place.host), EACCES)?;
+        Ok(place)
+    }
+
+    /// The host may give a new file the identity of one that is gone; the guest must not see that.
+    fn created(&mut self, place: &Place) -> Outcome<fs::Metadata> {
+        let metadata = fs::symlink_metadata(&place.host)?;
+        self.kernel.files.inodes.forget(place, &metadata);
+        Ok(metadata)
+    }
+
+    pub fn unlink(&mut self, path: At, flags: u64) -> Outcome {
+        require(flags & !AT_REMOVEDIR == 0, EINVAL)?;
+        let (place, node) = self.changeable(path)?;
+        if flags == AT_REMOVEDIR {
+            fs::remove_dir(place.host)?;
+        } else {
+            require(!node.is_directory(), EISDIR)?;
+            fs::remove_file(place.host)?;
+        }
+        Ok(0)
+    }
+
+    pub fn mkdir(&mut self, path: At, mode: u64) -> Outcome {
+        let place = self.unused(path)?;
+        fs::create_dir(&place.host)?;
+        let permissions = host::permissions(&self.created(&place)?, mode & !self.kernel.files.umask);
+        // Some file systems have no modes.
+        fs::set_permissions(&place.host, permissions).ok();
+        Ok(0)
+    }
+
+    pub fn rename(&mut self, from: At, to: At, flags: u64) -> Outcome {
+        require(flags & !RENAME_NOREPLACE == 0, EINVAL)?;
+        let ((from, _), (to, replaced)) = (self.changeable(from)?, self.changeable(to)?);
+        require(flags == 0 || matches!(replaced, Node::Missing), EEXIST)?;
+        fs::rename(from.host, to.host)?;
+        Ok(0)
+    }
+
+    pub fn link(&mut self, from: At, to: At, flags: u64) -> Outcome {
+        let follows = flags & AT_SYMLINK_FOLLOW != 0;
+        let (from, node) = self.resolve(from, if follows { 0 } else { AT_SYMLINK_NOFOLLOW })?;
+        require(!matches!(node, Node::Missing), ENOENT)?;
+        require(!is_virtual(&from.host), EXDEV)?;
+        fs::hard_link(from.host, self.unused(to)?.host)?;
+        Ok(0)
+    }
+
+    pub fn symlink(&mut self, target: u64, path: At) -> Outcome {
+        let (target, place) = (self.user.string(target)?, self.unused(path)?);
+        host::symlink(host::name(&target), &place.host)?;
+        self.created(&place)?;
+        Ok(0)
+    }
+
+    pub fn readlink(&mut self, path: At, buffer: u64, size: i32) -> Outcome {
+        require(size > 0, EINVAL)?;
+        let (place, node) = self.resolve(path, AT_SYMLINK_NOFOLLOW)?;
+        require(!matches!(node, Node::Missing), ENOENT)?;
+        let mut target = node.link_target(&place)?.ok_or(EINVAL)?;
+        target.truncate(size as usize);
+        self.user.write(buffer, &target)?;
+        Ok(target.len() as u64)
+    }
+}

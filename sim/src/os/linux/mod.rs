@@ -1,0 +1,135 @@
+//! One Linux process with one thread.
+//!
+//! The kernel knows system calls by name, and nothing of any processor. An [`Abi`] gives it
+//! numbers, layouts and flag values, and a module for each instruction set turns traps into calls
+//! and signals. Whatever could differ between two runs on the same input is virtual.
+
+mod abi;
+mod address_space;
+mod calls;
+mod errno;
+mod exec;
+mod faults;
+mod files;
+mod identity;
+mod mapped_files;
+pub mod ppc;
+pub mod ppc32;
+mod signals;
+mod time;
+mod user;
+
+use crate::engine::{Response, Work};
+use crate::machine::spec::SystemCosts;
+use crate::memory::Memory;
+use crate::{Ending, Note};
+use abi::{Abi, Arguments};
+use errno::Errno;
+use user::User;
+
+/// A guest that provokes more notes than this has made its point.
+const NOTE_LIMIT: usize = 50;
+
+/// All that Linux keeps for the process.
+struct Kernel {
+    launch: exec::Launch,
+    space: address_space::AddressSpace,
+    files: files::Files,
+    signals: signals::Signals,
+    clock: time::Clock,
+    identity: identity::Identity,
+    costs: SystemCosts,
+    notes: Vec<Note>,
+}
+
+/// A system call in progress. Each area of the kernel adds its calls as methods.
+struct Call<'a> {
+    kernel: &'a mut Kernel,
+    user: User<'a>,
+    abi: &'static Abi,
+    /// The cycles for which the process has run.
+    cycles: u64,
+    /// Where the instruction that made the call is.
+    address: u64,
+}
+
+/// Why a call has no result.
+enum Failure {
+    Error(Errno),
+    /// The call, or this use of it, is not simulated: the guest gets `ENOSYS` and the user a note.
+    NotSimulated(String),
+    End(Ending),
+}
+
+type Outcome<T = u64> = Result<T, Failure>;
+
+impl<E: Into<Errno>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::Error(error.into())
+    }
+}
+
+/// Fails with `error` unless `condition` holds.
+fn require(condition: bool, error: Errno) -> Outcome<()> {
+    if condition { Ok(()) } else { Err(error.into()) }
+}
+
+/// Ends a run that needs something that is not simulated.
+fn unsupported<T>(reason: impl Into<String>) -> Outcome<T> {
+    Err(Failure::End(Ending::Unsupported { reason: reason.into() }))
+}
+
+/// Ends a run that Linux would leave asleep for good.
+fn deadlock<T>(what: &str) -> Outcome<T> {
+    unsupported(format!(
+        "the program would wait for ever: it {what}, and no other thread or process is simulated"
+    ))
+}
+
+impl Kernel {
+    /// Makes the system call at `address`. The result is absent if the process has ended.
+    fn system_call(
+        &mut self,
+        memory: &mut Memory,
+        (number, registers): (u64, [u64; 6]),
+        address: u64,
+        cycles: u64,
+    ) -> (Option<Result<u64, Errno>>, Response) {
+        let abi = self.launch.abi;
+        let name = abi.call_name(number);
+        let mut call = Call { kernel: self, user: User::new(memory, abi), abi, cycles, address };
+        let outcome = match name {
+            Some(name) => call.dispatch(name, Arguments::new(abi, registers)),
+            None => Err(Failure::NotSimulated(format!("number {number}"))),
+        };
+        let copying = call.user.copied.saturating_mul(self.costs.copy_per_kib) / 1024;
+        let (result, ending) = match outcome {
+            Ok(value) => (Some(Ok(value)), None),
+            Err(Failure::Error(error)) => (Some(Err(error)), None),
+            Err(Failure::NotSimulated(what)) => {
+                let message =
+                    format!("The system call {what} is not simulated, so it failed with ENOSYS.");
+                self.note(message, address);
+                (Some(Err(errno::ENOSYS)), None)
+            }
+            Err(Failure::End(ending)) => (None, Some(ending)),
+        };
+        let label = format!("syscall {}", name.unwrap_or("unknown"));
+        let work = Work { label, cycles: self.costs.call.saturating_add(copying) };
+        (result, Response { work: Some(work), ending })
+    }
+
+    /// Finishes what a process leaves undone when it ends at `address`.
+    fn exit(&mut self, memory: &Memory, address: u64) {
+        if self.space.files.write_back(memory, 0..u64::MAX).is_err() {
+            self.note("A shared mapping could not be written back to its file.".into(), address);
+        }
+    }
+
+    /// Tells the user something once, with the address where it first applied.
+    fn note(&mut self, message: String, address: u64) {
+        if self.notes.len() < NOTE_LIMIT && self.notes.iter().all(|note| note.message != message) {
+            self.notes.push(Note { message, address: Some(address) });
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! How Linux describes a PowerPC to its programs.
+
+use crate::Machine;
+use crate::os::linux::exec::Hardware;
+use crate::os::linux::identity::MEMORY_SIZE;
+
+const AT_HWCAP: u64 = 16;
+const AT_DCACHEBSIZE: u64 = 19;
+const AT_ICACHEBSIZE: u64 = 20;
+const AT_UCACHEBSIZE: u64 = 21;
+const AT_HWCAP2: u64 = 26;
+/// The sizes and geometries of the L1I, L1D, L2 and L3 caches follow in turn.
+const AT_L1I_CACHESIZE: u64 = 40;
+
+const FEATURE_32: u64 = 0x8000_0000;
+const FEATURE_ALTIVEC: u64 = 0x1000_0000;
+const FEATURE_FPU: u64 = 0x0800_0000;
+const FEATURE_MMU: u64 = 0x0400_0000;
+
+pub fn describe(machine: &Machine) -> Hardware {
+    let (spec, model) = (&machine.spec, machine.ppc_model());
+    let (name, platform) = match model.pvr >> 16 {
+        0x000c => ("7400", "ppc7400"),
+        0x800c => ("7410", "ppc7400"),
+        0x8000 => ("7450", "ppc7450"),
+        0x8001 => ("7455", "ppc7450"),
+        0x8002 => ("7447/7457", "ppc7450"),
+        0x8003 => ("7447A", "ppc7450"),
+        0x8004 => ("7448", "ppc7450"),
+        _ => ("unknown", "powerpc"),
+    };
+
+    let line = spec.l1d.line;
+    let mut auxiliary = vec![
+        // `memset` trusts this to be what `dcbz` clears.
+        (AT_DCACHEBSIZE, model.dcbz_bytes.into()),
+        (AT_ICACHEBSIZE, line),
+        (AT_UCACHEBSIZE, 0),
+        (AT_HWCAP, FEATURE_32 | FEATURE_ALTIVEC | FEATURE_FPU | FEATURE_MMU),
+        (AT_HWCAP2, 0),
+    ];
+    let caches = [
+        (spec.l1i.size, spec.l1i.ways, line),
+        (spec.l1d.size, spec.l1d.ways, line),
+        (spec.l2.size, spec.l2.ways, line * spec.l2.sectors),
+    ];
+    for (key, (size, ways, line)) in (AT_L1I_CACHESIZE..).step_by(2).zip(caches) {
+        auxiliary.extend([(key, size), (key + 1, ways << 16 | line)]);
+    }
+
+    let ([.., major, minor], megahertz) = (model.pvr.to_be_bytes(), spec.clock.mhz);
+    let description = format!(
+        "processor\t: 0\n\
+         cpu\t\t: {name}, altivec supported\n\
+         clock\t\t: {megahertz}.000000MHz\n\
+         revision\t: {major}.{minor} (pvr {:04x} {:04x})\n\n\
+         timebase\t: {}\n\
+         platform\t: PowerMac\n\
+         model\t\t: Porbeagle\n\
+         L2 cache\t: {}K unified\n\
+         Memory\t\t: {} MB\n",
+        model.pvr >> 16,
+        model.pvr & 0xffff,
+        megahertz * 1_000_000 / spec.clock.time_base_period,
+        spec.l2.size >> 10,
+        MEMORY_SIZE >> 20,
+    );
+    Hardware { platform, auxiliary, description }
+}
