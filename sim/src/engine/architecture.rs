@@ -82,6 +82,9 @@ pub trait System<A: Architecture> {
         cycles: u64,
     ) -> Response;
 
+    /// The cycles for which the guest has slept. They cost nothing, but its clocks count them.
+    fn idle_cycles(&self) -> u64;
+
     /// What the reader of the profile should know about how the guest was run.
     fn notes(&mut self, cpu: &A) -> Vec<Note>;
 }

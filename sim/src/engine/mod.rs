@@ -42,6 +42,7 @@ pub struct Engine<'a, A: Architecture, M: Model<A>> {
     timeline: Vec<Stages>,
     options: &'a Options,
     time_base_period: u64,
+    idle_cycles: u64,
 }
 
 /// An exception, and the site of the instruction that raised it if there is one.
@@ -69,6 +70,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             timeline: Vec::new(),
             options,
             time_base_period: machine.spec.clock.time_base_period,
+            idle_cycles: 0,
         }
     }
 
@@ -124,7 +126,8 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
     #[inline(always)]
     fn run_block(&mut self, id: usize, allowed: u64) -> Result<(), Raised<A>> {
         if self.blocks.get_mut(id).reads_clock {
-            self.cpu.set_time_base(self.guest_clock() / self.time_base_period);
+            let now = self.guest_clock().wrapping_add(self.idle_cycles);
+            self.cpu.set_time_base(now / self.time_base_period);
         }
         let Self { cpu, port, model, ledger, calls, loops, timeline, .. } = self;
         let block = self.blocks.get_mut(id);
@@ -227,6 +230,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         let now = self.guest_clock();
         let Response { work, ending } =
             system.handle(exception, &mut self.cpu, &mut self.port, now);
+        self.idle_cycles = system.idle_cycles();
         self.drop_stale_blocks();
         self.calls.unsettle();
         if let (Some(work), Some(site)) = (work, site) {

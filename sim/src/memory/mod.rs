@@ -151,6 +151,11 @@ impl Memory {
         &self.regions
     }
 
+    /// The size of the pages that have been written to.
+    pub fn resident_bytes(&self) -> u64 {
+        self.frame_of_page.len() as u64 * PAGE_SIZE
+    }
+
     fn take_frames(&mut self, range: &Range<u64>) -> Vec<(u64, u32)> {
         self.forget(range);
         take_pages(&mut self.frame_of_page, range)
