@@ -121,7 +121,10 @@ fn check_kind(elf: &Elf) -> Result<(), String> {
 fn segment(header: &ProgramHeader, file: &[u8]) -> Result<Segment, String> {
     let end = header.p_vaddr.checked_add(header.p_memsz);
     let Some(end) = end.filter(|_| header.p_filesz <= header.p_memsz) else {
-        return Err(damaged(format!("the segment at {:#x} has an impossible size", header.p_vaddr)));
+        return Err(damaged(format!(
+            "the segment at {:#x} has an impossible size",
+            header.p_vaddr
+        )));
     };
     // A segment of nothing but zeros may give any offset.
     let offset = if header.p_filesz == 0 { 0 } else { header.p_offset };

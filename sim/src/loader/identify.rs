@@ -10,6 +10,11 @@ pub fn is_elf(file: &[u8]) -> bool {
     !file.is_empty() && b"\x7fELF".starts_with(&file[..file.len().min(4)])
 }
 
+/// Whether the file is to be assembled. An executable is not, whatever it is called.
+pub fn is_source(name: &str, file: &[u8]) -> bool {
+    (name.ends_with(".s") || name.ends_with(".S")) && !is_elf(file)
+}
+
 /// What is wrong with a file that is neither ELF nor assembly source, and the fix.
 pub fn why_not_runnable(name: &str, file: &[u8]) -> String {
     let extension = Path::new(name).extension().unwrap_or_default().to_ascii_lowercase();

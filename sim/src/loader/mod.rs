@@ -2,6 +2,7 @@
 
 mod elf;
 mod identify;
+mod source;
 mod symbols;
 
 use std::fs::{self, File};
@@ -16,6 +17,9 @@ use crate::memory::Protection;
 
 /// The largest executable that is read.
 const EXECUTABLE_LIMIT: u64 = 1 << 30;
+
+/// The largest assembly source that is read.
+const SOURCE_LIMIT: u64 = 32 << 20;
 
 /// Enough of a file to tell what it is.
 const HEAD: u64 = 4096;
@@ -77,6 +81,8 @@ pub(crate) struct Segment {
 pub(crate) enum Start {
     /// As an ELF executable, whose C library reads its program headers.
     Executable { headers: u64, header_size: u64, header_count: u64 },
+    /// As a function that the system calls. It exits by returning, or by running on to `end`.
+    Routine { end: Option<u64>, is_main: bool },
 }
 
 /// All that a system needs to start a program.
@@ -105,13 +111,15 @@ impl Program {
     pub fn open(path: &Path) -> Result<Self, LoadError> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let shown = path.to_string_lossy();
-        let file = read(path).map_err(|problem| LoadError::about(&shown, problem))?;
+        let file = read(path, &name).map_err(|problem| LoadError::about(&shown, problem))?;
         Self::from_bytes(&name, file)
     }
 
     /// The same, for a file called `name` that is already in memory.
     pub fn from_bytes(name: &str, file: Vec<u8>) -> Result<Self, LoadError> {
-        if !identify::is_elf(&file) {
+        if identify::is_source(name, &file) {
+            return source::load(name, &file);
+        } else if !identify::is_elf(&file) {
             return Err(LoadError::about(name, identify::why_not_runnable(name, &file)));
         }
         let (image, symbols) = elf::load(file).map_err(|why| LoadError::about(name, why))?;
@@ -142,7 +150,7 @@ impl Program {
 }
 
 /// Reads as much of a file as it takes to run it or to say why not. It may be a pipe or endless.
-fn read(path: &Path) -> Result<Vec<u8>, String> {
+fn read(path: &Path, name: &str) -> Result<Vec<u8>, String> {
     let explain = |error: std::io::Error| match error.kind() {
         ErrorKind::NotFound => "does not exist: check the path (PATH is not searched)".into(),
         ErrorKind::PermissionDenied => "cannot be read: give yourself read permission".into(),
@@ -157,6 +165,8 @@ fn read(path: &Path) -> Result<Vec<u8>, String> {
     (&mut file).take(HEAD).read_to_end(&mut bytes).map_err(explain)?;
     let (limit, fix) = if identify::is_elf(&bytes) {
         (EXECUTABLE_LIMIT, "remove its debugging information with `strip -g`")
+    } else if identify::is_source(name, &bytes) {
+        (SOURCE_LIMIT, "assemble and link it with GNU as and ld")
     } else {
         return Ok(bytes);
     };

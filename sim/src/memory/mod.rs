@@ -76,6 +76,7 @@ pub struct Memory {
     readable: Lookaside,
     writable: Lookaside,
     code: CodeWatch,
+    fetch_stop: Option<u64>,
 }
 
 impl Default for Memory {
@@ -88,6 +89,7 @@ impl Default for Memory {
             readable: Lookaside::default(),
             writable: Lookaside::default(),
             code: CodeWatch::default(),
+            fetch_stop: None,
         }
     }
 }
@@ -167,13 +169,23 @@ impl Memory {
         self.code.forget(range);
     }
 
+    /// Makes one address unfit to execute whatever its page allows, so that a guest that runs off
+    /// the end of its code faults exactly there.
+    pub fn stop_fetching_at(&mut self, address: Option<u64>) {
+        self.fetch_stop = address;
+    }
+
     /// Checks that all `size` bytes at `address` allow `access`.
     pub fn check(&self, address: u64, size: usize, access: Access) -> Result<(), Refusal> {
+        let is_fetched = |stop: &u64| stop.wrapping_sub(address) < size as u64;
+        let stop = self.fetch_stop.filter(|stop| access == Access::Execute && is_fetched(stop));
+        let size = stop.map_or(size, |stop| stop.wrapping_sub(address) as usize);
         pieces(address, size).try_for_each(|(address, _)| match self.regions.get(&address) {
             Some(protection) if protection.allows(access) => Ok(()),
             Some(_) => Err(Refusal { address, access, reason: Reason::Protected }),
             None => Err(Refusal { address, access, reason: Reason::Unmapped }),
-        })
+        })?;
+        stop.map_or(Ok(()), |address| Err(Refusal { address, access, reason: Reason::Protected }))
     }
 
     /// Reads within one recently read page, or returns false.

@@ -145,7 +145,8 @@ impl Call<'_> {
         self.user.memory.map(range.clone(), protection);
         if let Some(file) = file {
             let files = &mut self.kernel.space.files;
-            if let Err(failure) = files.map(self.user.memory, range.clone(), file, offset, is_shared)
+            if let Err(failure) =
+                files.map(self.user.memory, range.clone(), file, offset, is_shared)
             {
                 self.release(range)?;
                 return Err(failure);
@@ -170,7 +171,8 @@ impl Call<'_> {
         const MOVE_THERE: u64 = MREMAP_MAYMOVE | MREMAP_FIXED;
         let is_known = matches!(flags, 0 | MREMAP_MAYMOVE | MOVE_THERE);
         require(is_known && old_size > 0 && size > 0, EINVAL)?;
-        let (old, size) = (self.pages(address, old_size, EFAULT)?, self.pages(0, size, ENOMEM)?.end);
+        let (old, size) =
+            (self.pages(address, old_size, EFAULT)?, self.pages(0, size, ENOMEM)?.end);
         let region = self.user.memory.regions().get_key_value(&address);
         let (_, &protection) = region.filter(|(region, _)| region.end >= old.end).ok_or(EFAULT)?;
         let new = match self.pages(address, size, ENOMEM) {

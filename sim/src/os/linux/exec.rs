@@ -169,8 +169,10 @@ impl Launch {
 
         let mut auxiliary = self.hardware.auxiliary.clone();
         auxiliary.extend([(AT_PAGESZ, PAGE_SIZE), (AT_CLKTCK, TICKS_PER_SECOND)]);
-        let Start::Executable { headers, header_size, header_count } = program.image.start;
-        auxiliary.extend([(AT_PHDR, headers), (AT_PHENT, header_size), (AT_PHNUM, header_count)]);
+        if let Start::Executable { headers, header_size, header_count } = program.image.start {
+            auxiliary.extend([(AT_PHDR, headers), (AT_PHENT, header_size)]);
+            auxiliary.push((AT_PHNUM, header_count));
+        }
         auxiliary.extend([(AT_BASE, 0), (AT_FLAGS, 0), (AT_ENTRY, program.image.entry)]);
         auxiliary.extend([AT_UID, AT_EUID, AT_GID, AT_EGID].map(|key| (key, OWNER)));
         auxiliary.extend([(AT_SECURE, 0), (AT_RANDOM, random_at), (AT_EXECFN, path_at)]);

@@ -87,7 +87,8 @@ impl Call<'_> {
         require(process == 0 || process == PROCESS_ID, ESRCH)?;
         let before = *self.kernel.identity.limits.get(resource as usize).ok_or(EINVAL)?;
         if new != 0 {
-            let widen = |limit| if limit == UNLIMITED >> (64 - 8 * width) { UNLIMITED } else { limit };
+            let widen =
+                |limit| if limit == UNLIMITED >> (64 - 8 * width) { UNLIMITED } else { limit };
             let [soft, hard] = self.user.get(new, [width; 2])?.map(widen);
             require(soft <= hard, EINVAL)?;
             require(hard <= before[1], EPERM)?;

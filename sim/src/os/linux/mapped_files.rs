@@ -113,14 +113,17 @@ impl MappedFiles {
         for (part, source) in self.within(&range).into_iter().filter(|(_, it)| it.writes_back()) {
             let length = source.file.length()?;
             for address in part.step_by(PAGE_SIZE as usize) {
-                let (mut page, offset) = ([0; PAGE_SIZE as usize], address.wrapping_add(source.shift));
+                let (mut page, offset) =
+                    ([0; PAGE_SIZE as usize], address.wrapping_add(source.shift));
                 if offset >= length {
                     break;
                 }
                 memory.peek(address, &mut page);
                 let now = digest(&page);
                 if self.clean.insert(address, now).is_some_and(|before| before != now) {
-                    source.file.write_at(offset, &page[..PAGE_SIZE.min(length - offset) as usize])?;
+                    source
+                        .file
+                        .write_at(offset, &page[..PAGE_SIZE.min(length - offset) as usize])?;
                 }
             }
         }

@@ -16,7 +16,8 @@ pub struct Descriptors(BTreeMap<i32, Descriptor>);
 
 impl Descriptors {
     pub(super) fn new(standard: [OpenFile; 3]) -> Self {
-        let descriptors = standard.map(|file| Descriptor { file: file.into(), close_on_exec: false });
+        let descriptors =
+            standard.map(|file| Descriptor { file: file.into(), close_on_exec: false });
         Self((0..).zip(descriptors).collect())
     }
 

@@ -61,7 +61,12 @@ impl Call<'_> {
                 break;
             }
             position += 1;
-            bytes.extend(self.abi.encode([(*inode, 8), (position, 8), (length as u64, 2), (*kind, 1)]));
+            bytes.extend(self.abi.encode([
+                (*inode, 8),
+                (position, 8),
+                (length as u64, 2),
+                (*kind, 1),
+            ]));
             bytes.extend(name);
             bytes.resize(end, 0);
         }

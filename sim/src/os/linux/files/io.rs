@@ -126,7 +126,9 @@ impl Call<'_> {
     pub fn ftruncate(&mut self, fd: i32, length: i64) -> Outcome {
         let file = self.kernel.files.descriptors.get(fd)?;
         match &file.kind {
-            Kind::Regular(host) if file.is_writable() && length >= 0 => host.set_len(length as u64)?,
+            Kind::Regular(host) if file.is_writable() && length >= 0 => {
+                host.set_len(length as u64)?
+            }
             _ => return Err(EINVAL.into()),
         }
         Ok(0)

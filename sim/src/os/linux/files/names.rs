@@ -50,7 +50,8 @@ impl Call<'_> {
     pub fn mkdir(&mut self, path: At, mode: u64) -> Outcome {
         let place = self.unused(path)?;
         fs::create_dir(&place.host)?;
-        let permissions = host::permissions(&self.created(&place)?, mode & !self.kernel.files.umask);
+        let permissions =
+            host::permissions(&self.created(&place)?, mode & !self.kernel.files.umask);
         // Some file systems have no modes.
         fs::set_permissions(&place.host, permissions).ok();
         Ok(0)

@@ -33,7 +33,10 @@ pub enum Kind {
     Device(Device),
     Pipe(PipeEnd),
     Input(Streams),
-    Output { streams: Streams, is_error: bool },
+    Output {
+        streams: Streams,
+        is_error: bool,
+    },
 }
 
 pub struct OpenFile {
@@ -76,7 +79,10 @@ impl OpenFile {
     }
 
     pub(super) fn is_seekable(&self) -> bool {
-        !matches!(self.kind, Kind::Special(_) | Kind::Pipe(_) | Kind::Input(_) | Kind::Output { .. })
+        !matches!(
+            self.kind,
+            Kind::Special(_) | Kind::Pipe(_) | Kind::Input(_) | Kind::Output { .. }
+        )
     }
 
     /// What `/proc` calls it.

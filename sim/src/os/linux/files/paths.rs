@@ -42,7 +42,9 @@ impl Place {
     pub fn child(&self, name: &[u8], start: &Self) -> Self {
         let guest = self.guest.join(host::name(name));
         let host = match Path::new(START).ancestors().position(|folder| folder == guest) {
-            Some(height) => start.host.ancestors().take(height + 1).last().unwrap_or(&start.host).into(),
+            Some(height) => {
+                start.host.ancestors().take(height + 1).last().unwrap_or(&start.host).into()
+            }
             None => self.host.join(host::name(name)),
         };
         Self { guest, host }

@@ -150,7 +150,8 @@ impl Call<'_> {
                 Stat::Zero => 0,
                 Stat::Times => {
                     let times = [accessed, modified, EPOCH];
-                    members.extend(times.into_iter().flat_map(|time| split(time, size, Unit::Nano)));
+                    members
+                        .extend(times.into_iter().flat_map(|time| split(time, size, Unit::Nano)));
                     continue;
                 }
             };

@@ -96,7 +96,9 @@ impl Call<'_> {
             ["cwd"] => Virtual::Link(files.current.name()),
             ["environ"] => text(&*launch.environment),
             ["exe"] => link(&launch.path()),
-            ["fd"] => Virtual::Directory(files.descriptors.numbers().map(|fd| fd.to_string()).collect()),
+            ["fd"] => {
+                Virtual::Directory(files.descriptors.numbers().map(|fd| fd.to_string()).collect())
+            }
             ["fd", fd] => Virtual::Descriptor(files.descriptors.get(fd.parse().ok()?).ok()?),
             ["maps"] => text(self.maps()),
             ["stat"] => text(self.process_stat()),
@@ -132,8 +134,9 @@ impl Call<'_> {
             owners.insert(range.clone(), (name, Some((source.shift, source.file.inode)), sharing));
         }
         for (region, access) in self.user.memory.regions().iter() {
-            let [read, write, execute] = [(access.read, 'r'), (access.write, 'w'), (access.execute, 'x')]
-                .map(|(is_allowed, letter)| if is_allowed { letter } else { '-' });
+            let [read, write, execute] =
+                [(access.read, 'r'), (access.write, 'w'), (access.execute, 'x')]
+                    .map(|(is_allowed, letter)| if is_allowed { letter } else { '-' });
             for (owned, (name, file, sharing)) in owners.overlapping(region) {
                 let (start, end) = (region.start.max(owned.start), region.end.min(owned.end));
                 let (offset, inode) =

@@ -3,22 +3,28 @@
 mod hardware;
 mod traps;
 
-use porbeagle_isa::ppc::{Cpu, Trap, msr};
+use porbeagle_isa::ppc::{Cpu, Trap, msr, vscr};
 
 use super::Kernel;
 use super::abi::Abi;
 use crate::engine::{Architecture, Exception, Port, Response, System};
+use crate::loader::Start;
+use crate::memory::{Memory, Refusal};
 use crate::os::Process;
-use crate::{LoadError, Machine, Note, Options, Program};
+use crate::{Ending, LoadError, Machine, Note, Options, Program};
 
-/// VSCR\[NJ\]. Linux starts every thread with vector denormals flushed to zero.
-const NON_JAVA: u32 = 1 << 16;
+/// Where the entry point of assembly source returns to. Nothing can be mapped there.
+const RETURN_ADDRESS: u64 = 0xffff_f000;
+
+/// The smallest stack frame, in which a function that is called saves its return address.
+const FRAME_SIZE: u64 = 16;
 
 /// The summary overflow bit of cr0, which says that a system call failed.
 const FAILED: usize = 3;
 
 struct Linux {
     kernel: Kernel,
+    start: Start,
 }
 
 pub fn start(
@@ -27,16 +33,27 @@ pub fn start(
     machine: &Machine,
     options: &Options,
 ) -> Result<Process<Cpu>, LoadError> {
-    let (kernel, memory) = Kernel::exec(abi, hardware::describe(machine), program, machine, options)?;
+    let (kernel, mut memory) =
+        Kernel::exec(abi, hardware::describe(machine), program, machine, options)?;
     let mut cpu = Cpu::new(machine.ppc_model());
     // The processor ignores the low bits of an instruction's address.
     cpu.pc = program.image.entry & !3;
     cpu.gpr[1] = kernel.launch.stack_pointer;
-    cpu.vscr = NON_JAVA;
+    // Linux starts every thread with vector denormals flushed to zero.
+    cpu.vscr = vscr::NJ;
+    let start = program.image.start;
+    if let Start::Routine { end, is_main } = start {
+        let (count, word) = (1 + options.arguments.len() as u64, abi.word as u64);
+        let arguments = cpu.gpr[1] + word;
+        cpu.gpr[3..6].copy_from_slice(&[count, arguments, arguments + (count + 1) * word]);
+        cpu.gpr[1] -= if is_main { FRAME_SIZE } else { 0 };
+        cpu.lr = RETURN_ADDRESS;
+        memory.stop_fetching_at(end);
+    }
     if options.supervisor {
         cpu.set_msr(cpu.msr() & !msr::PR);
     }
-    Ok(Process { cpu, memory, system: Box::new(Linux { kernel }) })
+    Ok(Process { cpu, memory, system: Box::new(Linux { kernel, start }) })
 }
 
 impl Linux {
@@ -50,6 +67,16 @@ impl Linux {
             cpu.pc = cpu.in_mode(cpu.pc + 4);
         }
         response
+    }
+
+    /// Assembly source ends by leaving its code, so that it pays for no instruction of ours.
+    fn fetch_fault(&mut self, refusal: Refusal, cpu: &Cpu, memory: &Memory) -> Response {
+        let status = match self.start {
+            Start::Routine { .. } if cpu.pc == RETURN_ADDRESS => cpu.gpr[3] as u8,
+            Start::Routine { end, .. } if end == Some(cpu.pc) => 0,
+            _ => return self.kill(self.kernel.explain(refusal, memory, cpu.stack_pointer()), cpu),
+        };
+        Response { work: None, ending: Some(Ending::Exited(status)) }
     }
 }
 
@@ -66,9 +93,7 @@ impl System<Cpu> for Linux {
         let response = match exception {
             Exception::Trap(Trap::SystemCall) => self.system_call(cpu, port, cycles),
             Exception::Trap(trap) => self.trap(trap, cpu, port),
-            Exception::Fetch(refusal) => {
-                self.kill(self.kernel.explain(refusal, &port.memory, cpu.stack_pointer()), cpu)
-            }
+            Exception::Fetch(refusal) => self.fetch_fault(refusal, cpu, &port.memory),
         };
         if response.ending.is_some() {
             self.kernel.exit(&port.memory, cpu.pc);

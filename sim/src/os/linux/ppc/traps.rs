@@ -1,6 +1,6 @@
 //! Completes the instructions that Linux emulates, and explains the traps that are fatal.
 
-use porbeagle_isa::ppc::{Cpu, Feature, Instruction, Trap, Word, spr};
+use porbeagle_isa::ppc::{Cpu, Feature, Instruction, Trap, Word, disassemble, spr};
 
 use super::Linux;
 use crate::Ending;
@@ -33,7 +33,8 @@ impl Linux {
         cpu: &mut Cpu,
         port: &mut Port,
     ) -> Result<Work, Trap> {
-        let (costs, word, name) = (&self.kernel.costs, instruction.word(), instruction.row().mnemonic);
+        let (costs, word, name) =
+            (&self.kernel.costs, instruction.word(), instruction.row().mnemonic);
         let (label, extra_cycles) = match trap {
             Trap::Illegal if instruction.needs() == Some(Feature::SquareRoot) => {
                 instruction.execute(cpu, port)?;
@@ -56,9 +57,15 @@ impl Linux {
         Ok(Work { label, cycles: costs.emulation + extra_cycles })
     }
 
-    fn give_up(&mut self, trap: Trap, instruction: Instruction, cpu: &Cpu, port: &Port) -> Response {
+    fn give_up(
+        &mut self,
+        trap: Trap,
+        instruction: Instruction,
+        cpu: &Cpu,
+        port: &Port,
+    ) -> Response {
         let word = instruction.word();
-        let text = format!("`{}`", instruction.row().mnemonic);
+        let text = format!("`{}`", disassemble(word.0, cpu.pc));
         let fault = match (trap, port.refusal()) {
             (Trap::Memory, Some(refusal)) => {
                 self.kernel.explain(refusal, &port.memory, cpu.stack_pointer())
