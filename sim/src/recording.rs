@@ -52,10 +52,10 @@ pub enum Cause {
     Fetch,
     /// An issue queue, the completion queue or the rename registers were full.
     QueueFull,
-    /// No stall: the pipeline was dispatching or completing as fast as it can.
-    Throughput,
     /// Its execution unit was busy.
     UnitBusy,
+    /// No stall: the pipeline was dispatching or completing as fast as it can.
+    Throughput,
     /// It waited for the result of an earlier instruction.
     Dependency,
     /// It had to run alone or in order, or made the processor fetch again.

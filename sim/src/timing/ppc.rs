@@ -91,7 +91,7 @@ pub struct Branch {
     pub condition: Tracked,
     pub decrements: bool,
     pub links: bool,
-    /// Whether it links in order to return, unlike `bcl 20,31,$+4`.
+    /// Whether it pushes on the link stack, as every linking branch but `bcl 20,31,$+4` does.
     pub calls: bool,
 }
 
@@ -106,7 +106,8 @@ impl Branch {
             condition: Tracked::NO_SOURCE,
             decrements: false,
             links: instruction.word().links(),
-            calls: flow.kind == BranchKind::Call,
+            calls: flow.kind == BranchKind::Call
+                || instruction.word().links() && instruction.row().mnemonic == "b",
         };
         for used in instruction.uses() {
             match (used.register, used.role) {

@@ -73,7 +73,7 @@ fn recursion_is_folded() {
 fn a_non_local_exit_unwinds_the_frames_that_it_skips() {
     let source = format!(
         "_start: mr r30,r1; lis r31,1f@ha; addi r31,r31,1f@l; bl f; nop; 1: bl h; {EXIT}
-         f: {ENTER}; bl g
+         f: {ENTER}; bl g; trap
          g: mr r1,r30; mtlr r31; blr
          h: blr"
     );

@@ -128,6 +128,6 @@ impl Pipeline {
             return None;
         }
         let dispatched = self.dispatch(0, executed + 1);
-        Some((dispatched, self.retire(0, dispatched.max(resolved) + 1, turn)))
+        Some((dispatched, self.retire(0, resolved.max(dispatched + 1), turn)))
     }
 }
