@@ -31,8 +31,19 @@ pub enum Streams {
     /// To this process's own.
     #[default]
     Inherit,
+    /// The same, but this is called first, with the descriptor (0, 1 or 2) and any bytes that are
+    /// about to be written. A display that shares the terminal can then make way.
+    Announce(fn(u8, &[u8])),
     /// Input is empty, and both outputs are appended to this buffer.
     Capture(Arc<Mutex<Vec<u8>>>),
+}
+
+impl Streams {
+    pub(crate) fn announce(&self, descriptor: u8, bytes: &[u8]) {
+        if let Self::Announce(listener) = self {
+            listener(descriptor, bytes);
+        }
+    }
 }
 
 /// Everything about a run but the program and the machine.

@@ -135,8 +135,11 @@ impl OpenFile {
             }
             Kind::Special(file) if file.is_terminal() => Ok((&*file).read(buffer)?),
             Kind::Special(file) => fill(file, buffer),
-            Kind::Input(Streams::Inherit) => read_stream(io::stdin().lock(), buffer),
             Kind::Input(Streams::Capture(_)) | Kind::Device(Device::Null) => Ok(0),
+            Kind::Input(streams) => {
+                streams.announce(0, &[]);
+                read_stream(io::stdin().lock(), buffer)
+            }
             Kind::Device(device) => {
                 match device {
                     Device::Random => identity.fill_with_random(buffer),
@@ -163,8 +166,14 @@ impl OpenFile {
             Kind::Output { streams: Streams::Capture(output), .. } => {
                 output.lock().unwrap_or_else(PoisonError::into_inner).extend(bytes);
             }
-            Kind::Output { is_error: true, .. } => send(io::stderr().lock(), bytes)?,
-            Kind::Output { is_error: false, .. } => send(io::stdout().lock(), bytes)?,
+            Kind::Output { streams, is_error: true } => {
+                streams.announce(2, bytes);
+                send(io::stderr().lock(), bytes)?;
+            }
+            Kind::Output { streams, is_error: false } => {
+                streams.announce(1, bytes);
+                send(io::stdout().lock(), bytes)?;
+            }
             Kind::Device(Device::Full) => return Err(ENOSPC.into()),
             Kind::Device(_) => {}
             Kind::Pipe(end) => return end.write(bytes, self.blocks()),
