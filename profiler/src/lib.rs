@@ -3,9 +3,9 @@
 //!
 //! A run's recording becomes a profile that stands alone. Advice and reports read only that.
 
-#![expect(dead_code, reason = "the text report and advice read the rest of a profile")]
-
+mod advice;
 mod cli;
+mod demos;
 mod profile;
 mod report;
 mod symbols;

@@ -1,15 +1,21 @@
 //! The command line.
 
+mod cpus;
+mod demo;
 mod output;
 mod run;
+mod session;
+mod terminal;
+mod values;
+mod watch;
 
 use std::fmt::Display;
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
 use crate::profile::CANNOT_GO_ON;
+use crate::report::text::{BAD, printable};
 
 /// Runs a PowerPC program on a simulated G4, and says where its cycles went and what to do about it
 #[derive(Parser)]
@@ -27,6 +33,8 @@ Examples:
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
+    Demo(demo::Demo),
+    Cpus(cpus::Cpus),
 }
 
 /// Why a command could not do its job.
@@ -50,14 +58,11 @@ impl Failure {
 pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(run) => run.execute(),
+        Command::Demo(demo) => demo.execute(),
+        Command::Cpus(cpus) => cpus.execute(),
     };
     ExitCode::from(outcome.unwrap_or_else(|failure| {
-        tell(&format!("porbeagle: {}\n", failure.message));
+        terminal::tell(&format!("{BAD}porbeagle:{BAD:#} {}\n", printable(&failure.message)));
         failure.status
     }))
-}
-
-/// Writes to standard error. If that is closed there is nobody left to tell.
-fn tell(text: &str) {
-    let _ = anstream::stderr().write_all(text.as_bytes());
 }

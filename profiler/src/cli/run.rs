@@ -1,17 +1,15 @@
 //! `porbeagle run`.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::Args;
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use porbeagle_sim::{Clock, Event, Fidelity, Machine, Options, Program};
+use porbeagle_sim::{Clock, Options, Program};
 
 use super::Failure;
-use super::output::Output;
-use crate::profile::{Mode, Profile};
-use crate::report::json;
+use super::session::Session;
+use super::values::{CLOCKS, choice, count, pair};
 
 /// Run a program and report where its cycles went
 ///
@@ -60,125 +58,10 @@ impl Run {
         options.arguments =
             self.command[1..].iter().map(|word| word.as_encoded_bytes().to_vec()).collect();
         // As in a shell, the last value given for a name wins.
-        let environment = std::collections::BTreeMap::from_iter(self.env);
+        let environment = BTreeMap::from_iter(self.env);
         options.environment =
             environment.iter().map(|(name, value)| format!("{name}={value}").into()).collect();
         let program = Program::open(path).map_err(Failure::cannot_go_on)?;
         self.session.profile(&program, Some(path), options)
     }
-}
-
-/// The options that `run` and `demo` share.
-#[derive(Args)]
-pub struct Session {
-    /// A machine that `porbeagle cpus` lists, or a TOML file [default: one that suits the program]
-    #[arg(long, value_name = "NAME|FILE.toml", help_heading = "Machine")]
-    cpu: Option<PathBuf>,
-
-    /// Change one parameter of the machine, such as l2.size=1MiB
-    #[arg(long, value_name = "KEY=VALUE", value_parser = pair, help_heading = "Machine")]
-    set: Vec<(String, String)>,
-
-    /// How much is simulated
-    #[arg(long, default_value = "cycle", value_parser = choice(FIDELITIES), help_heading = "Machine")]
-    fidelity: Fidelity,
-
-    /// What the report leads with
-    #[arg(long, value_enum, default_value_t, help_heading = "Report")]
-    mode: Mode,
-
-    /// Also write the report as JSON; - is standard output
-    #[arg(long, value_name = "FILE", help_heading = "Report")]
-    json: Option<PathBuf>,
-}
-
-impl Session {
-    /// Runs `program`, which was read from `origin`, reports on it, and gives the exit status.
-    pub fn profile(
-        self,
-        program: &Program,
-        origin: Option<&Path>,
-        mut options: Options,
-    ) -> Result<u8, Failure> {
-        if self.mode == Mode::L2Miss && !Event::L2Misses.is_modelled(self.fidelity) {
-            return Err(Failure::usage(
-                "--mode l2-miss needs the caches: use --fidelity cache or cycle",
-            ));
-        }
-        let cpu = self.cpu.as_deref().unwrap_or(program.default_machine().as_ref());
-        let settings = self.set.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        let machine = machine(cpu)?.with(settings).map_err(Failure::usage)?;
-        let inputs = origin.into_iter().chain(self.cpu.as_deref());
-        let json = self.json.as_deref().map(|path| open_output(path, inputs)).transpose()?;
-
-        options.fidelity = self.fidelity;
-        let recording =
-            porbeagle_sim::run(program, &machine, &options, |_| ControlFlow::Continue(()));
-        let profile = Profile::new(recording.map_err(Failure::cannot_go_on)?, program, &machine);
-        if let Some((output, path)) = json.zip(self.json) {
-            let report = json::render(&profile, self.mode);
-            output.write(&report).map_err(|error| cannot_write(&path, error))?;
-        }
-        super::tell(&format!(
-            "{:?} {:?}\n",
-            profile.ending,
-            profile.totals.counts(self.mode.scope())
-        ));
-        Ok(profile.exit_status())
-    }
-}
-
-/// A built-in machine by its name, or a machine file.
-pub fn machine(cpu: &Path) -> Result<Machine, Failure> {
-    let is_file = cpu.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
-    if is_file { Machine::open(cpu) } else { Machine::built_in(&cpu.to_string_lossy()) }
-        .map_err(Failure::usage)
-}
-
-fn open_output<'a>(
-    path: &Path,
-    mut inputs: impl Iterator<Item = &'a Path>,
-) -> Result<Output, Failure> {
-    let output = Output::open(path).map_err(|error| cannot_write(path, error))?;
-    if inputs.any(|input| output.replaces(input)) {
-        let message = format!("--json would overwrite {path:?}, which this run reads");
-        return Err(Failure::usage(format!("{message}: give the report another name")));
-    }
-    Ok(output)
-}
-
-fn cannot_write(path: &Path, error: std::io::Error) -> Failure {
-    Failure::cannot_go_on(format!("cannot write {path:?}: {error}"))
-}
-
-/// Each value of an option: its name, its meaning and its help.
-type Choices<T> = &'static [(&'static str, T, &'static str)];
-
-const FIDELITIES: Choices<Fidelity> = &[
-    ("count", Fidelity::Count, "Instructions and calls; the fastest"),
-    ("cache", Fidelity::Cache, "Also caches and branch prediction"),
-    ("cycle", Fidelity::Cycle, "Also the pipeline, and so cycles"),
-];
-
-const CLOCKS: Choices<Clock> = &[
-    ("cycles", Clock::Cycles, "Simulated cycles, or instructions at a fidelity that has none"),
-    ("instructions", Clock::Instructions, "The same at every fidelity and on every machine"),
-];
-
-fn choice<T: Copy + Send + Sync>(choices: Choices<T>) -> impl TypedValueParser<Value = T> {
-    let names = choices.iter().map(|(name, _, help)| PossibleValue::new(name).help(help));
-    PossibleValuesParser::new(names).try_map(|given| {
-        choices.iter().find(|choice| choice.0 == given).map(|choice| choice.1).ok_or("not a choice")
-    })
-}
-
-fn pair(text: &str) -> Result<(String, String), &'static str> {
-    let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
-    pair.map(|(name, value)| (name.into(), value.into()))
-        .ok_or("write a name, then =, then a value")
-}
-
-/// Accepts a count as the report prints it, or as source code does.
-fn count(text: &str) -> Result<u64, &'static str> {
-    text.replace([',', '_'], "").parse().map_err(|_| "write a whole number, such as 1000000")
 }

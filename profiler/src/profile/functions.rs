@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use porbeagle_sim::{CallPath, Function};
 
-use super::Tally;
+use super::{Place, Tally};
 use crate::symbols::{LineFinder, Name, SourceLine};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -48,6 +48,12 @@ impl FunctionRow {
         let source = address.and_then(|address| lines.function(address));
         let (calls, own, total) = Default::default();
         Self { kind, name, address, source, calls, own, total, size }
+    }
+
+    /// Where it starts. A system row is nowhere.
+    pub fn place(&self) -> Option<Place<'_>> {
+        let (function, source) = (Some(&self.name), self.source.as_ref());
+        self.address.map(|address| Place { address, function, source })
     }
 }
 

@@ -2,18 +2,23 @@
 
 mod code;
 mod functions;
+mod loops;
+mod misses;
 mod tally;
 
 use std::collections::BTreeMap;
 
 use porbeagle_sim::{
-    Code, Ending, Event, Fidelity, Loop, Machine, MissPattern, Note, Origin, Program, Recording,
-    Site,
+    Cause, Code, Ending, Event, Fidelity, Loop, Machine, MissPattern, Note, Origin, Program,
+    Recording, Site,
 };
 
 use crate::symbols::{LineFinder, Name, SourceLine};
+pub use code::{Access, INSTRUCTION_BYTES};
 use functions::Functions;
 pub use functions::{FunctionKind, FunctionRow};
+pub use loops::LoopSpan;
+pub use misses::Misses;
 pub use tally::{Causes, Scope, Tally};
 
 /// How many frames are kept at each end of a deep call stack.
@@ -81,6 +86,23 @@ pub struct Place<'a> {
     pub source: Option<&'a SourceLine>,
 }
 
+impl Place<'_> {
+    /// `checksum (nic.c:52)`. The address stands in for what is not known.
+    pub fn briefly(&self) -> String {
+        let detail = self.source.map_or(format!("{:#x}", self.address), ToString::to_string);
+        self.function.map_or(detail.clone(), |name| format!("{} ({detail})", name.short))
+    }
+}
+
+impl std::fmt::Display for Place<'_> {
+    /// Writes `0x100001a4 in checksum (nic.c:52)`, without the parts that are not known.
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{:#x}", self.address)?;
+        self.function.map_or(Ok(()), |name| write!(f, " in {}", name.short))?;
+        self.source.map_or(Ok(()), |source| write!(f, " ({source})"))
+    }
+}
+
 pub struct Profile {
     /// The program's file name, without its folder.
     pub program: String,
@@ -89,11 +111,11 @@ pub struct Profile {
     pub ending: Ending,
     pub stack: Stack,
     pub totals: Tally,
-    pub loops: Vec<Loop>,
-    pub miss_patterns: Vec<MissPattern>,
     pub notes: Vec<Note>,
     functions: Functions,
     sites: Vec<Site>,
+    loops: Vec<Loop>,
+    miss_patterns: Vec<MissPattern>,
     lines: BTreeMap<u64, SourceLine>,
     code: Code,
 }
@@ -166,13 +188,22 @@ impl Profile {
     pub fn causes(&self, scope: Scope) -> Causes {
         let mut causes = self.causes_in(0..=u64::MAX, scope);
         let system = self.functions.rows.iter().filter(|row| row.kind == FunctionKind::System);
-        causes[porbeagle_sim::Cause::System] +=
+        causes[Cause::System] +=
             system.map(|row| row.own.counts(scope)[Event::Cycles]).sum::<u64>();
         causes
     }
 
+    /// Whether any instruction ran while the mark was set.
+    pub fn has_marks(&self) -> bool {
+        self.totals.counts(Scope::Marked)[Event::Instructions] > 0
+    }
+
+    pub fn function_at(&self, address: u64) -> Option<&FunctionRow> {
+        self.functions.holding(address)
+    }
+
     pub fn place(&self, address: u64) -> Place<'_> {
-        let function = self.functions.holding(address).map(|row| &row.name);
+        let function = self.function_at(address).map(|row| &row.name);
         Place { address, function, source: self.lines.get(&address) }
     }
 

@@ -3,12 +3,13 @@
 use porbeagle_sim::{Counts, Ending, Event};
 use serde_json::{Map, Value, json};
 
+use crate::advice::Advisory;
 use crate::profile::{FunctionKind, FunctionRow, Mode, Place, Profile, Scope, Tally};
 use crate::wording;
 
 const FORMAT: u32 = 1;
 
-pub fn render(profile: &Profile, mode: Mode) -> String {
+pub fn render(profile: &Profile, mode: Mode, advice: &[Advisory]) -> String {
     let functions = profile.ranked_functions(mode).into_iter().map(|row| function(profile, row));
     let notes = profile.notes.iter().map(|note| {
         let place = note.address.map(|address| profile.place(address));
@@ -29,7 +30,7 @@ pub fn render(profile: &Profile, mode: Mode) -> String {
         "causes": causes(profile, Scope::Whole),
         "marked": part(profile, Scope::Marked),
         "unmarked": part(profile, Scope::Unmarked),
-        "advisories": [],
+        "advisories": Value::from_iter(advice.iter().map(advisory)),
         "notes": Value::from_iter(notes),
         "functions": Value::from_iter(functions),
     });
@@ -94,6 +95,18 @@ fn function(profile: &Profile, row: &FunctionRow) -> Value {
         "self": tally(profile, &row.own),
         "total": tally(profile, &row.total),
     })
+}
+
+fn advisory(advisory: &Advisory) -> Value {
+    let place = place_fields(advisory.place);
+    let substance = json!({
+        "message": format!("{} {}", advisory.finding, advisory.remedy),
+        "remedy": advisory.remedy,
+        "cycles": advisory.cycles,
+        "measured_gain": null,
+        "evidence": advisory.evidence,
+    });
+    joined(joined(json!({ "rule": advisory.rule }), place), substance)
 }
 
 fn place_fields(place: Option<Place>) -> Value {

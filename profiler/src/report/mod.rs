@@ -1,3 +1,4 @@
 //! A profile and its advice, as text for people or JSON for programs.
 
 pub mod json;
+pub mod text;

@@ -1,0 +1,71 @@
+//! `marked-cycles`: where the time went while the performance monitor mark was set.
+
+use porbeagle_sim::{Cause, Event};
+use serde_json::json;
+
+use super::Advisory;
+use crate::profile::{Mode, Profile, Scope};
+use crate::wording::{self, counted, percent, ratio};
+
+const RULE: &str = "marked-cycles";
+
+const FUNCTIONS_NAMED: usize = 3;
+
+pub fn advise(profile: &Profile, scope: Scope) -> Vec<Advisory<'_>> {
+    if profile.has_marks() {
+        vec![breakdown(profile, scope)]
+    } else if scope == Scope::Marked {
+        vec![never_set(profile)]
+    } else {
+        Vec::new()
+    }
+}
+
+fn breakdown(profile: &Profile, scope: Scope) -> Advisory<'_> {
+    let time = profile.time_event();
+    let [marked, whole] = [Scope::Marked, Scope::Whole].map(|it| profile.totals.counts(it)[time]);
+    let ranked = profile.ranked_functions(Mode::Marked);
+    let costs = ranked.iter().map(|row| (&row.name, row.own.counts(Scope::Marked)[time]));
+    let costs: Vec<_> = costs.filter(|(_, cost)| *cost > 0).take(FUNCTIONS_NAMED).collect();
+    let shares =
+        costs.iter().map(|(name, it)| format!("{} in {}", percent(*it, marked), name.short));
+    let mut finding = format!(
+        "Marked code took {}, {} of the run: {}.",
+        counted(marked, wording::event(time)),
+        percent(marked, whole),
+        Vec::from_iter(shares).join(", "),
+    );
+    let stalls = profile.causes(Scope::Marked).into_iter();
+    let stalls = stalls.filter(|&(cause, cycles)| cause != Cause::Throughput && cycles > 0);
+    if let Some((cause, cycles)) = stalls.max_by_key(|(_, cycles)| *cycles) {
+        finding += &format!(" It spent {} {}.", percent(cycles, marked), wording::cause(cause));
+    }
+    let next_step = match scope {
+        Scope::Marked => "All else in this report is about marked code too.",
+        _ => "Run with `--mode marked` for the marked code's own causes, functions and advice.",
+    };
+    let functions =
+        costs.iter().map(|(name, it)| json!({ "name": name.full, "share": ratio(*it, marked) }));
+    Advisory {
+        rule: RULE,
+        place: ranked[0].place(),
+        finding,
+        evidence: json!({ "share": ratio(marked, whole), "functions": Vec::from_iter(functions) }),
+        cycles: (time == Event::Cycles).then_some(marked),
+        remedy: format!("Start with {}. {next_step}", ranked[0].name.short),
+    }
+}
+
+fn never_set(profile: &Profile) -> Advisory<'_> {
+    Advisory {
+        rule: RULE,
+        place: None,
+        finding: "The mark was never set, so there is no marked code to report on.".into(),
+        evidence: json!({ "share": 0.0, "functions": [] }),
+        cycles: profile.models(Event::Cycles).then_some(0),
+        remedy: "Set the PMM bit of the MSR (bit 29, mask 0x4) on entry to the code of interest \
+                 with `mfmsr r0`, `ori r0,r0,4`, `mtmsr r0`. Clear it at each exit in the same way, \
+                 with `rlwinm r0,r0,0,30,28` in place of the `ori`."
+            .into(),
+    }
+}

@@ -1,0 +1,31 @@
+//! Rules that read a profile and say what to do about it, one to a file.
+
+mod l2_miss;
+mod loop_alignment;
+mod marked_cycles;
+
+use crate::profile::{Mode, Place, Profile, Scope};
+
+type Rule = fn(&Profile, Scope) -> Vec<Advisory<'_>>;
+
+const RULES: &[Rule] = &[marked_cycles::advise, l2_miss::advise, loop_alignment::advise];
+
+/// One piece of advice.
+pub struct Advisory<'a> {
+    pub rule: &'static str,
+    pub place: Option<Place<'a>>,
+    /// What was seen, in a sentence or two.
+    pub finding: String,
+    /// The finding's figures, for programs.
+    pub evidence: serde_json::Value,
+    /// The cycles at stake. Absent if the run was not timed.
+    pub cycles: Option<u64>,
+    pub remedy: String,
+}
+
+/// The advice for the part of the run that `mode` covers, with the most cycles at stake first.
+pub fn advise(profile: &Profile, mode: Mode) -> Vec<Advisory<'_>> {
+    let mut advice: Vec<_> = RULES.iter().flat_map(|rule| rule(profile, mode.scope())).collect();
+    advice.sort_by_key(|advisory| std::cmp::Reverse(advisory.cycles));
+    advice
+}

@@ -1,0 +1,63 @@
+//! The loops of a run, each with all of its backward branches.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use porbeagle_sim::AlignmentTrial;
+
+use super::{Profile, Scope};
+
+/// A backward branch that was taken.
+#[derive(Clone, Copy, Default)]
+pub struct BackBranch {
+    pub repeats: u64,
+    /// All zero if its loop was never timed at another alignment.
+    pub trial: AlignmentTrial,
+}
+
+/// An address that backward branches led to. [`Profile::is_loop`] tells if they close a loop.
+pub struct LoopSpan {
+    pub start: u64,
+    /// By address.
+    pub branches: BTreeMap<u64, BackBranch>,
+}
+
+impl LoopSpan {
+    /// From the start to the last backward branch.
+    pub fn body(&self) -> RangeInclusive<u64> {
+        self.start..=self.branches.keys().last().copied().unwrap_or(self.start)
+    }
+
+    pub fn repeats(&self) -> u64 {
+        self.branches.values().map(|branch| branch.repeats).sum()
+    }
+}
+
+impl Profile {
+    /// What may be loops, by start address.
+    pub fn loop_spans(&self, scope: Scope) -> Vec<LoopSpan> {
+        let mut starts = BTreeMap::<u64, BTreeMap<u64, BackBranch>>::new();
+        for part in self.loops.iter().filter(|part| scope.covers(part.marked)) {
+            let branch = starts.entry(part.start).or_default().entry(part.branch).or_default();
+            let trial = part.alignment.unwrap_or_default();
+            branch.repeats += part.repeats;
+            branch.trial.repeats += trial.repeats;
+            branch.trial.cycles += trial.cycles;
+            branch.trial.aligned_cycles += trial.aligned_cycles;
+        }
+        starts.into_iter().map(|(start, branches)| LoopSpan { start, branches }).collect()
+    }
+
+    /// Whether control can go round within the span. It cannot if the branch is a tail call, or
+    /// comes back from code that the compiler moved out of line.
+    pub fn is_loop(&self, span: &LoopSpan) -> bool {
+        span.branches.keys().any(|&branch| self.leads_within(span.start..=branch))
+    }
+
+    /// The smallest of `spans` that is a loop around `address`.
+    pub fn innermost_loop<'a>(&self, spans: &'a [LoopSpan], address: u64) -> Option<&'a LoopSpan> {
+        let mut around: Vec<_> = spans.iter().filter(|it| it.body().contains(&address)).collect();
+        around.sort_by_key(|span| span.body().end() - span.start);
+        around.into_iter().find(|span| self.is_loop(span))
+    }
+}

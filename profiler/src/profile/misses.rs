@@ -1,0 +1,85 @@
+//! The loads and stores that missed the L2 cache.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use porbeagle_sim::{Cause, Event};
+
+use super::{Access, Profile, Scope};
+
+/// Each later instruction has less than this part of all misses.
+const INSTRUCTIONS_EXAMINED: usize = 256;
+
+/// One instruction's misses.
+pub struct Misses {
+    pub address: u64,
+    pub is_store: bool,
+    pub count: u64,
+    /// The step in bytes from its previous access, if most misses had the same one.
+    pub stride: Option<i64>,
+    /// The cycles of waiting for memory that the pipeline did not hide. Absent if not timed.
+    pub stall: Option<u64>,
+    /// The innermost loop around it.
+    pub within: Option<RangeInclusive<u64>>,
+}
+
+impl Profile {
+    /// The instructions that missed most, in that order.
+    pub fn l2_misses(&self, scope: Scope) -> Vec<Misses> {
+        let parts = Vec::from_iter(self.miss_patterns.iter().filter(|it| scope.covers(it.marked)));
+        let instructions = parts.chunk_by(|a, b| a.address == b.address).filter_map(|halves| {
+            let count = halves.iter().map(|half| half.misses).sum::<u64>();
+            Some((count, halves.iter().max_by_key(|half| half.misses)?))
+        });
+        let mut instructions = Vec::from_iter(instructions);
+        instructions.sort_by_key(|&(count, _)| Reverse(count));
+        instructions.truncate(INSTRUCTIONS_EXAMINED);
+
+        let spans = self.loop_spans(scope);
+        let mut all = Vec::from_iter(instructions.into_iter().map(|(count, pattern)| {
+            let address = pattern.address;
+            let causes = self.causes_in(address..=address, scope);
+            let stall = causes[Cause::L2Miss] + causes[Cause::StoreQueue];
+            Misses {
+                address,
+                is_store: matches!(self.access(address), Some(Access::Store | Access::ZeroLine)),
+                count,
+                stride: pattern.stride,
+                stall: self.models(Event::Cycles).then_some(stall),
+                within: self.innermost_loop(&spans, address).map(|span| span.body()),
+            }
+        }));
+        self.share_store_stalls(&mut all, scope);
+        all
+    }
+
+    /// A store that misses does not wait, but a later one finds the queue full. So the stores of a
+    /// loop that miss share the queue stalls of its others, up to the memory latency for each miss.
+    fn share_store_stalls(&self, all: &mut [Misses], scope: Scope) {
+        let queued = |range| self.causes_in(range, scope)[Cause::StoreQueue];
+        let missing = Vec::from_iter(all.iter().map(|misses| misses.address));
+        let mut loops = BTreeMap::<_, Vec<&mut Misses>>::new();
+        for store in all.iter_mut().filter(|misses| misses.is_store) {
+            if let Some(body) = store.within.clone() {
+                loops.entry(body.into_inner()).or_default().push(store);
+            }
+        }
+        let mut loops = Vec::from_iter(loops);
+        loops.sort_by_key(|((start, end), _)| end - start);
+        // An outer loop may not take what an inner one has.
+        let mut taken = Vec::<(u64, u64)>::new();
+        for ((start, end), stores) in loops {
+            let inside = |address: &u64| (start..=end).contains(address);
+            let own = missing.iter().filter(|it| inside(it)).map(|&it| queued(it..=it));
+            let inner = taken.iter().filter(|(it, _)| inside(it)).map(|(_, cycles)| *cycles);
+            let spare = queued(start..=end).saturating_sub(own.chain(inner).sum());
+            let count = stores.iter().map(|store| store.count).sum::<u64>();
+            let each = (spare / count.max(1)).min(self.machine.memory_latency);
+            for store in stores {
+                store.stall = store.stall.map(|stall| stall + each * store.count);
+            }
+            taken.push((start, spare));
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! The end of the report: advisories and notes.
+
+use porbeagle_sim::Event;
+
+use super::page::{FAINT, GOOD, PLAIN, Page, WARNING};
+use crate::advice::Advisory;
+use crate::profile::{Profile, Scope};
+use crate::wording::{brief, percent};
+
+/// Further advisories of one rule get a line each.
+const IN_FULL_PER_RULE: usize = 3;
+
+pub fn advisories(page: &mut Page, profile: &Profile, scope: Scope, all: &[Advisory], top: usize) {
+    let shown = &all[..top.min(all.len())];
+    if shown.is_empty() {
+        return;
+    }
+    page.heading("Advice");
+    let run = profile.totals.counts(scope)[Event::Cycles];
+    let mut after_prose = false;
+    for (index, advisory) in shown.iter().enumerate() {
+        let earlier = || shown[..index].iter().filter(|other| other.rule == advisory.rule);
+        let in_full = earlier().count() < IN_FULL_PER_RULE;
+        if after_prose || (in_full && index > 0) {
+            page.blank();
+        }
+        after_prose = in_full;
+        let stake = advisory.cycles.filter(|&cycles| cycles > 0).map_or(String::new(), |cycles| {
+            format!("  {} cycles ({})", brief(cycles), percent(cycles, run))
+        });
+        let place = advisory.place.map_or(String::new(), |place| format!("  {}", place.briefly()));
+        let number = format!("{:>3}. ", index + 1);
+        page.line(&[(PLAIN, &number), (WARNING, advisory.rule), (PLAIN, &stake), (PLAIN, &place)]);
+        if in_full {
+            page.paragraph((PLAIN, "     "), (PLAIN, &advisory.finding));
+            let is_repeat = earlier().any(|other| other.remedy == advisory.remedy);
+            let remedy = if is_repeat { "The same." } else { &advisory.remedy };
+            page.paragraph((GOOD, "     Fix: "), (PLAIN, remedy));
+        }
+    }
+    if shown.len() < all.len() {
+        let more = format!("and {} more, which a larger --top shows", all.len() - shown.len());
+        page.paragraph((PLAIN, "     "), (FAINT, &more));
+    }
+}
+
+pub fn notes(page: &mut Page, profile: &Profile) {
+    if !profile.notes.is_empty() {
+        page.heading("Notes");
+    }
+    for note in &profile.notes {
+        let place = note.address.map(|address| format!(" First at {}.", profile.place(address)));
+        page.paragraph(
+            (PLAIN, "  - "),
+            (PLAIN, &(note.message.clone() + &place.unwrap_or_default())),
+        );
+    }
+}

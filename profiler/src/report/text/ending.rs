@@ -1,0 +1,58 @@
+//! Says why a guest did not finish, and where it was.
+
+use porbeagle_sim::Ending;
+
+use super::page::{BAD, FAINT, PLAIN, Page, STRONG, columns, shortened};
+use crate::profile::Profile;
+use crate::wording::counted;
+
+/// How many frames are shown from the inner and the outer end of a deep stack.
+const INNER_FRAMES: usize = 8;
+const OUTER_FRAMES: usize = 4;
+
+/// Empty if the guest exited.
+pub fn ending(profile: &Profile, width: usize) -> String {
+    let (style, message) = match &profile.ending {
+        Ending::Killed { name, reason, .. } => {
+            (BAD, format!("{} was killed by {name}: {reason}", profile.program))
+        }
+        Ending::InstructionLimit => (STRONG, "stopped at the limit of --max-instructions".into()),
+        Ending::Interrupted => (STRONG, "interrupted".into()),
+        _ => return String::new(),
+    };
+    let mut page = Page::new(width);
+    page.blank();
+    page.paragraph((style, "porbeagle: "), (STRONG, &message));
+    if let Some(&(_, address)) = profile.stack.frames.first()
+        && let Some(instruction) = profile.disassembly(address)
+    {
+        page.blank();
+        page.line(&[(FAINT, &format!("  {address:#010x}  ")), (STRONG, &instruction)]);
+    }
+    page.blank();
+    stack(&mut page, profile);
+    page.finish()
+}
+
+fn stack(page: &mut Page, profile: &Profile) {
+    let depth = profile.stack.depth;
+    let hidden = INNER_FRAMES..depth.saturating_sub(OUTER_FRAMES);
+    let digits = depth.saturating_sub(1).to_string().len();
+    for &(level, address) in &profile.stack.frames {
+        if hidden.len() > 1 && hidden.contains(&level) {
+            if level == hidden.start {
+                page.line(&[(FAINT, &format!("  … {}", counted(hidden.len() as u64, "frame")))]);
+            }
+            continue;
+        }
+        let place = profile.place(address);
+        let lead = format!("  #{level:<digits$}  {address:#010x}  ");
+        let source = place.source.map_or(String::new(), |source| format!("  {source}"));
+        let room = page.width.saturating_sub(columns(&lead) + columns(&source)).max(16);
+        let name = place.function.map_or("?", |name| match columns(&name.full) <= room {
+            true => &name.full,
+            false => &name.short,
+        });
+        page.line(&[(FAINT, &lead), (PLAIN, &shortened(name, room)), (FAINT, &source)]);
+    }
+}

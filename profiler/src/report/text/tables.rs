@@ -1,0 +1,135 @@
+//! The lists of functions and of the instructions that miss most.
+
+use porbeagle_sim::Event;
+
+use super::page::{FAINT, PLAIN, Page, columns, shortened};
+use crate::profile::{FunctionKind, FunctionRow, Mode, Profile, Scope};
+use crate::wording::{self, brief, counted, percent};
+
+/// A place is shortened to this before its subject loses anything.
+const LEAST_PLACE: usize = 16;
+
+/// The subjects and places have at least this much room, whatever columns must go.
+const LEAST_ROOM: usize = 36;
+
+/// A row: its figures, what it is about, and where that is.
+struct Row {
+    figures: Vec<String>,
+    /// The first of these that fits is shown.
+    subjects: Vec<String>,
+    place: String,
+}
+
+/// The columns after the first `essential` are shown only if no row has to be shortened for them.
+fn table(page: &mut Page, heads: &[&str], essential: usize, subject: &str, rows: &[Row]) {
+    let widths = Vec::from_iter(heads.iter().map(|head| head.len().max(5)));
+    let room =
+        |kept| page.width.saturating_sub(2 + 2 * kept + widths[..kept].iter().sum::<usize>());
+    let places = rows.iter().map(|row| columns(&row.place)).max().unwrap_or(0);
+    let briefest = rows.iter().filter_map(|row| row.subjects.last()).map(|it| columns(it));
+    let wanted = briefest.max().unwrap_or(0) + 2 + places;
+    let fits = |&kept: &usize| {
+        room(kept) >= if kept > essential { wanted } else { wanted.min(LEAST_ROOM) }
+    };
+    let kept = (1..=heads.len()).rfind(fits).unwrap_or(1);
+    let room = room(kept);
+    let aligned = |cells: &mut dyn Iterator<Item = &str>| {
+        let cells = cells.zip(&widths[..kept]).map(|(cell, width)| format!("  {cell:>width$}"));
+        cells.collect::<String>() + "  "
+    };
+
+    let beside = |place: usize| if place == 0 { room } else { room.saturating_sub(2 + place) };
+    let subjects = Vec::from_iter(rows.iter().map(|row| {
+        let fitting = row.subjects.iter().find(|subject| columns(subject) <= beside(places));
+        let subject = fitting.or(row.subjects.last()).map_or("", String::as_str);
+        shortened(subject, beside(columns(&row.place).min(LEAST_PLACE)))
+    }));
+    let with_places = rows.iter().zip(&subjects).filter(|(row, _)| !row.place.is_empty());
+    let column = with_places.map(|(_, subject)| columns(subject)).max().unwrap_or(0);
+
+    page.line(&[(FAINT, &(aligned(&mut heads.iter().copied()) + subject))]);
+    for (row, subject) in rows.iter().zip(subjects) {
+        let gap = " ".repeat(2 + column.saturating_sub(columns(&subject)));
+        let figures = aligned(&mut row.figures.iter().map(String::as_str));
+        page.line(&[(PLAIN, &figures), (PLAIN, &subject), (PLAIN, &gap), (FAINT, &row.place)]);
+    }
+}
+
+pub fn functions(page: &mut Page, profile: &Profile, mode: Mode, top: usize) {
+    let (scope, event) = (mode.scope(), profile.ranking_event(mode));
+    let whole = profile.totals.counts(scope)[event];
+    let own = |row: &FunctionRow, event| row.own.counts(scope)[event];
+    let mut ranked = profile.ranked_functions(mode);
+    ranked.retain(|row| own(row, event) > 0);
+    let (shown, rest) = ranked.split_at(top.min(ranked.len()));
+    if shown.is_empty() {
+        return;
+    }
+
+    let extras = match mode {
+        Mode::L2Miss => [Event::Cycles, Event::L1dMisses],
+        _ => [Event::L2Misses, Event::L1dMisses],
+    };
+    let extras = Vec::from_iter(extras.into_iter().filter(|&event| profile.models(event)));
+    let mut heads = vec!["self", column_head(event), "total", "calls"];
+    heads.extend(extras.iter().map(|&event| column_head(event)));
+    let rows = shown.iter().map(|row| {
+        let is_system = row.kind == FunctionKind::System;
+        let mut figures = vec![
+            percent(own(row, event), whole),
+            brief(own(row, event)),
+            percent(row.total.counts(scope)[event], whole),
+            brief(scope.sum(row.calls)),
+        ];
+        let extra = |&event| if is_system { "-".into() } else { brief(own(row, event)) };
+        figures.extend(extras.iter().map(extra));
+        let place = match &row.source {
+            Some(source) => source.to_string(),
+            None if is_system => "estimate".into(),
+            None => String::new(),
+        };
+        Row { figures, subjects: vec![row.name.full.clone(), row.name.short.clone()], place }
+    });
+    let measure = if event == Event::L2Misses {
+        "L2 misses".into()
+    } else {
+        format!("{}s", wording::event(event))
+    };
+    page.heading(&format!("Functions by {measure}"));
+    table(page, &heads, 5, "function", &Vec::from_iter(rows));
+    if !rest.is_empty() {
+        let cost = rest.iter().map(|row| own(row, event)).sum();
+        let figures =
+            format!("  {:>5}  {:>2$}", percent(cost, whole), brief(cost), heads[1].len().max(5));
+        let others = counted(rest.len() as u64, "other function");
+        page.line(&[(FAINT, &format!("{figures}  in {others}"))]);
+    }
+}
+
+fn column_head(event: Event) -> &'static str {
+    match event {
+        Event::Cycles => "cycles",
+        Event::L1dMisses => "L1 miss",
+        Event::L2Misses => "L2 miss",
+        _ => "count",
+    }
+}
+
+pub fn misses(page: &mut Page, profile: &Profile, top: usize) {
+    let whole = profile.totals.counts(Scope::Whole)[Event::L2Misses];
+    let misses = profile.l2_misses(Scope::Whole);
+    let rows = Vec::from_iter(misses.iter().take(top).map(|misses| {
+        let stride = misses.stride.map_or("varies".into(), |stride| {
+            format!("{}{}", if stride < 0 { "-" } else { "" }, brief(stride.unsigned_abs()))
+        });
+        let mut figures = vec![percent(misses.count, whole), brief(misses.count), stride];
+        figures.extend(misses.stall.map(brief));
+        let subjects = Vec::from_iter(profile.disassembly(misses.address));
+        Row { figures, subjects, place: profile.place(misses.address).briefly() }
+    }));
+    if !rows.is_empty() {
+        let heads = ["share", "misses", "stride", "stall"];
+        page.heading("Loads and stores by L2 misses");
+        table(page, &heads[..rows[0].figures.len()], heads.len(), "instruction", &rows);
+    }
+}

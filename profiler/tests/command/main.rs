@@ -1,0 +1,10 @@
+//! The `porbeagle` command, as its users run it.
+
+mod advice;
+mod bad_input;
+mod endings;
+mod json;
+mod output;
+mod repeatability;
+mod support;
+mod text;

@@ -1,0 +1,21 @@
+// Reads through a null pointer, 100 calls deep, in functions whose names need demangling.
+
+#include "../profiler/demos/guest.h"
+
+namespace storage {
+
+template <typename Key, int Fanout> struct Node {
+    Key key;
+
+    SEPARATE Key first_key() const { return key; }
+};
+
+SEPARATE int descend(const Node<int, 16> *node, int levels)
+{
+    const volatile int key = levels == 0 ? node->first_key() : descend(node, levels - 1);
+    return key;
+}
+
+} // namespace storage
+
+int main() { return storage::descend(nullptr, 99) + 1; }
