@@ -155,6 +155,7 @@ fn labels<'a>(elf: &Elf<'a>) -> Vec<Label<'a>> {
             section_end: section.end,
             is_function,
             is_global: symbol.st_bind() != sym::STB_LOCAL,
+            is_weak: symbol.st_bind() == sym::STB_WEAK,
         })
     };
     elf.syms.iter().filter_map(label).collect()

@@ -70,6 +70,7 @@ fn labels(assembly: &Assembly) -> Vec<Label<'_>> {
             section_end,
             is_function: symbol.function,
             is_global: symbol.global,
+            is_weak: false,
         })
     });
     labels.collect()

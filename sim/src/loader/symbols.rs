@@ -19,6 +19,7 @@ pub struct Label<'a> {
     pub is_function: bool,
     /// Whether it is global or weak.
     pub is_global: bool,
+    pub is_weak: bool,
 }
 
 impl Label<'_> {
@@ -26,10 +27,11 @@ impl Label<'_> {
         (self.size > 0).then(|| self.address.saturating_add(self.size).min(self.section_end))
     }
 
-    /// Of the names for one address, the lowest is the one that a user would have written.
+    /// Of the names for one address, the lowest is the one that a user would have written. C
+    /// libraries make their old-fashioned names weak, as `bcmp` is for `memcmp`.
     fn obscurity(&self) -> impl Ord {
         let underscores = self.name.bytes().take_while(|&byte| byte == b'_').count();
-        (!self.is_function, !self.is_global, underscores, self.name.len(), self.name)
+        (!self.is_function, !self.is_global, underscores, self.is_weak, self.name.len(), self.name)
     }
 }
 

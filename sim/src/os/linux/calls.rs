@@ -32,6 +32,8 @@ impl Call<'_> {
                 let offset = name.starts_with('p').then_some(if word == 8 { d } else { e << 32 | d } as i64);
                 if name.ends_with("readv") { self.read(fd, &buffers, offset) } else { self.write(fd, &buffers, offset) }
             }
+            "sendfile" => self.sendfile(fd, int(1), c, word, d),
+            "sendfile64" => self.sendfile(fd, int(1), c, 8, d),
             "lseek" => self.lseek(fd, long(1), c),
             "_llseek" => self.llseek(fd, (b << 32 | c) as i64, d, e),
             "ftruncate" => self.ftruncate(fd, long(1)),

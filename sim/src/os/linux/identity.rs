@@ -3,7 +3,6 @@
 use super::address_space::STACK_SIZE;
 use super::errno::*;
 use super::time::SECOND;
-use super::user::CHUNK;
 use super::{Call, Failure, Outcome, require};
 use crate::memory::{Access, PAGE_SIZE};
 
@@ -27,6 +26,8 @@ const NAME_LIMIT: usize = 15;
 
 pub struct Identity {
     pub task_name: Vec<u8>,
+    /// Whether and how enabled floating-point exceptions trap, on PowerPC: MSR\[FE0, FE1\].
+    pub float_trap_mode: u64,
     /// The soft and the hard limit of each resource.
     limits: [[u64; 2]; 16],
     random_state: u64,
@@ -38,7 +39,8 @@ impl Identity {
         limits[RLIMIT_STACK] = [STACK_SIZE; 2];
         limits[RLIMIT_CORE][0] = 0;
         limits[RLIMIT_NOFILE] = [1024, DESCRIPTOR_LIMIT];
-        Self { task_name: name.bytes().take(NAME_LIMIT).collect(), limits, random_state: 0 }
+        let task_name = name.bytes().take(NAME_LIMIT).collect();
+        Self { task_name, float_trap_mode: 0, limits, random_state: 0 }
     }
 
     pub fn descriptor_limit(&self) -> u64 {
@@ -105,16 +107,25 @@ impl Call<'_> {
 
     /// Linux too may give fewer bytes than were asked for, above 256.
     pub(super) fn getrandom(&mut self, buffer: u64, size: u64) -> Outcome {
-        let mut bytes = vec![0; self.user.next_chunk(buffer, size.min(CHUNK), Access::Write)?];
+        let mut bytes = vec![0; self.user.next_chunk(buffer, size, Access::Write)?];
         self.kernel.identity.fill_with_random(&mut bytes);
         self.user.write(buffer, &bytes)?;
         Ok(bytes.len() as u64)
     }
 
     pub(super) fn prctl(&mut self, option: u64, argument: u64) -> Outcome {
+        const PR_GET_FPEXC: u64 = 11;
+        const PR_SET_FPEXC: u64 = 12;
         const PR_SET_NAME: u64 = 15;
         const PR_GET_NAME: u64 = 16;
         match option {
+            PR_GET_FPEXC => {
+                self.user.put(argument, &[(self.kernel.identity.float_trap_mode, 4)])?;
+            }
+            PR_SET_FPEXC => {
+                require(argument <= 3, EINVAL)?;
+                self.kernel.identity.float_trap_mode = argument;
+            }
             PR_SET_NAME => {
                 self.kernel.identity.task_name = self.user.string(argument)?;
                 self.kernel.identity.task_name.truncate(NAME_LIMIT);

@@ -1,11 +1,11 @@
 //! Files in memory. A mapping is a copy, and the changed pages of a shared one are written back.
 
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::ops::Range;
 use std::rc::Rc;
 
 use rangemap::RangeMap;
-use rustc_hash::FxHashMap;
 
 use super::errno::*;
 use super::files::{Device, Kind, OpenFile};
@@ -13,6 +13,7 @@ use super::{Call, Outcome, require};
 use crate::memory::{Memory, PAGE_SIZE, Protection};
 
 type Page = [u8; PAGE_SIZE as usize];
+const BLANK: Page = [0; PAGE_SIZE as usize];
 
 /// Where a stretch of memory came from.
 #[derive(Clone)]
@@ -39,8 +40,9 @@ impl Source {
 #[derive(Default)]
 pub struct MappedFiles {
     pub sources: RangeMap<u64, Source>,
-    /// A digest of each page that may be written back, as of when it last matched its file.
-    clean: FxHashMap<u64, u64>,
+    /// A digest of each page that may be written back, as of when it last matched its file. A page
+    /// that has none lay beyond the end, and was zero.
+    clean: BTreeMap<u64, u64>,
 }
 
 fn digest(page: &Page) -> u64 {
@@ -79,12 +81,12 @@ impl MappedFiles {
         let source = Source { shift: source.shift.wrapping_sub(range.start), ..source };
         self.sources.insert(range.clone(), source.clone());
         for address in range.clone().step_by(PAGE_SIZE as usize) {
-            let mut page = [0; PAGE_SIZE as usize];
+            let mut page = BLANK;
             if address - range.start < filled {
                 memory.peek(address, &mut page);
             } else {
                 let length = source.file.read_at(address.wrapping_add(source.shift), &mut page)?;
-                if length == 0 && !source.writes_back() {
+                if length == 0 {
                     break;
                 } else if page.iter().any(|&byte| byte != 0) {
                     memory.poke(address, &page)?;
@@ -113,14 +115,13 @@ impl MappedFiles {
         for (part, source) in self.within(&range).into_iter().filter(|(_, it)| it.writes_back()) {
             let length = source.file.length()?;
             for address in part.step_by(PAGE_SIZE as usize) {
-                let (mut page, offset) =
-                    ([0; PAGE_SIZE as usize], address.wrapping_add(source.shift));
+                let (mut page, offset) = (BLANK, address.wrapping_add(source.shift));
                 if offset >= length {
                     break;
                 }
                 memory.peek(address, &mut page);
                 let now = digest(&page);
-                if self.clean.insert(address, now).is_some_and(|before| before != now) {
+                if self.clean.insert(address, now).unwrap_or_else(|| digest(&BLANK)) != now {
                     source
                         .file
                         .write_at(offset, &page[..PAGE_SIZE.min(length - offset) as usize])?;
@@ -134,6 +135,9 @@ impl MappedFiles {
     pub fn forget(&mut self, memory: &Memory, range: Range<u64>) -> Outcome<()> {
         self.write_back(memory, range.clone())?;
         for (part, _) in self.within(&range) {
+            while let Some((&address, _)) = self.clean.range(part.clone()).next() {
+                self.clean.remove(&address);
+            }
             self.sources.remove(part);
         }
         Ok(())

@@ -76,7 +76,8 @@ impl Kernel {
     }
 
     /// Sends a signal to the process, and returns if it lives on.
-    pub(super) fn raise(&mut self, signal: u8, reason: &str) -> Outcome<()> {
+    pub(super) fn raise(&mut self, signal: u8) -> Outcome<()> {
+        let reason = reason_for_sending(signal);
         if self.signals.blocked & bit(signal) != 0 {
             self.signals.pending |= bit(signal);
             return Ok(());
@@ -139,7 +140,7 @@ impl Call<'_> {
         let released = self.kernel.signals.pending & !self.kernel.signals.blocked;
         self.kernel.signals.pending &= !released;
         for signal in (1..=LAST).filter(|&signal| released & bit(signal) != 0) {
-            self.kernel.raise(signal, reason_for_sending(signal))?;
+            self.kernel.raise(signal)?;
         }
         Ok(0)
     }
@@ -165,7 +166,7 @@ impl Call<'_> {
         require((0..=LAST.into()).contains(&signal), EINVAL)?;
         require(is_to_itself, ESRCH)?;
         if signal != 0 {
-            self.kernel.raise(signal as u8, reason_for_sending(signal as u8))?;
+            self.kernel.raise(signal as u8)?;
         }
         Ok(0)
     }
@@ -174,6 +175,7 @@ impl Call<'_> {
 fn reason_for_sending(signal: u8) -> &'static str {
     match signal {
         SIGABRT => "the program called abort, as a failed assertion or an uncaught exception does",
+        SIGPIPE => "the program wrote to a pipe that nothing reads",
         _ => "the program raised the signal itself",
     }
 }

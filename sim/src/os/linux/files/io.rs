@@ -7,6 +7,7 @@ use crate::memory::Access;
 use crate::os::linux::abi::signed;
 use crate::os::linux::errno::*;
 use crate::os::linux::signals::SIGPIPE;
+use crate::os::linux::user::CHUNK;
 use crate::os::linux::{Call, Failure, Outcome, require};
 
 /// An address and a size.
@@ -81,12 +82,53 @@ impl Call<'_> {
         require(file.is_writable(), EBADF)?;
         let position = own.as_ref().unwrap_or(&file.position);
         self.transfer(buffers, Access::Read, |call, address, size, _| {
-            let outcome = file.write(position, &call.user.read(address, size)?);
-            if let Err(Failure::Error(EPIPE)) = outcome {
-                call.kernel.raise(SIGPIPE, "the program wrote to a pipe that nothing reads")?;
-            }
-            outcome
+            let bytes = call.user.read(address, size)?;
+            call.send(&file, position, &bytes)
         })
+    }
+
+    fn send(&mut self, file: &OpenFile, position: &Cell<u64>, bytes: &[u8]) -> Outcome<usize> {
+        let outcome = file.write(position, bytes);
+        if let Err(Failure::Error(EPIPE)) = outcome {
+            self.kernel.raise(SIGPIPE)?;
+        }
+        outcome
+    }
+
+    /// Reads from the offset of `width` bytes at `offset`, or from the file's position if that is
+    /// null.
+    pub fn sendfile(
+        &mut self,
+        to: i32,
+        from: i32,
+        offset: u64,
+        width: usize,
+        size: u64,
+    ) -> Outcome {
+        let descriptors = &self.kernel.files.descriptors;
+        let (to, from) = (descriptors.get(to)?, descriptors.get(from)?);
+        require(from.is_readable() && to.is_writable(), EBADF)?;
+        require(matches!(from.kind, Kind::Regular(_) | Kind::Text(_)), EINVAL)?;
+        let start =
+            if offset == 0 { from.position.get() } else { self.user.get(offset, [width])?[0] };
+        let size = size.min(TRANSFER_LIMIT).min(from.length()?.saturating_sub(start));
+        let mut total = 0;
+        while total < size {
+            let mut bytes = vec![0; CHUNK.min(size - total) as usize];
+            let count = from.read_at(start + total, &mut bytes)?;
+            match self.send(&to, &to.position, &bytes[..count]) {
+                Ok(0) => break,
+                Ok(sent) => total += sent as u64,
+                Err(Failure::Error(_)) if total > 0 => break,
+                Err(failure) => return Err(failure),
+            }
+        }
+        self.user.copied += total;
+        self.user.put_if_wanted(offset, &[(start + total, width)])?;
+        if offset == 0 {
+            from.position.set(start + total);
+        }
+        Ok(total)
     }
 
     fn seek(&mut self, fd: i32, offset: i64, whence: u64) -> Outcome {

@@ -14,8 +14,14 @@ impl Call<'_> {
     /// A name on the host, which need not exist. `.` and `..` are not names that can change.
     fn changeable(&mut self, path: At) -> Outcome<(Place, Node)> {
         let text = self.user.string(path.1)?;
-        let (place, node) = self.resolve(path, AT_SYMLINK_NOFOLLOW)?;
-        let last = text.rsplit(|&byte| byte == b'/').find(|name| !name.is_empty());
+        // Here a final slash asks for a folder, but does not follow a link to one.
+        let end = text.iter().rposition(|&byte| byte != b'/').map_or(text.len(), |last| last + 1);
+        let (place, node) = self.find(path.0, &text[..end], AT_SYMLINK_NOFOLLOW)?;
+        require(
+            end == text.len() || node.is_directory() || matches!(node, Node::Missing),
+            ENOTDIR,
+        )?;
+        let last = text[..end].rsplit(|&byte| byte == b'/').next();
         require(!matches!(last, Some(b"." | b"..")), EINVAL)?;
         require(!is_virtual(&place.host) && !matches!(node, Node::Open(_)), EACCES)?;
         Ok((place, node))

@@ -30,7 +30,10 @@ impl Call<'_> {
         let fd = self.free_descriptor(0)?;
         let is_exclusive = flags & (O_CREAT | O_EXCL) == O_CREAT | O_EXCL;
         let follows = flags & self.abi.open.no_follow == 0 && !is_exclusive;
-        let (place, node) = self.resolve(path, if follows { 0 } else { AT_SYMLINK_NOFOLLOW })?;
+        let text = self.user.string(path.1)?;
+        require(flags & O_CREAT == 0 || !text.ends_with(b"/"), EISDIR)?;
+        let (place, node) =
+            self.find(path.0, &text, if follows { 0 } else { AT_SYMLINK_NOFOLLOW })?;
         require(!is_exclusive || matches!(node, Node::Missing), EEXIST)?;
         if flags & self.abi.open.directory != 0 {
             node.require_directory()?;

@@ -118,13 +118,18 @@ impl Call<'_> {
     /// `AT_SYMLINK_NOFOLLOW` and `AT_EMPTY_PATH`.
     pub(super) fn resolve(&mut self, (fd, address): At, flags: u64) -> Outcome<(Place, Node)> {
         let path = self.user.string(address)?;
+        self.find(fd, &path, flags)
+    }
+
+    /// The same, for a path that has been read.
+    pub(super) fn find(&self, fd: i32, path: &[u8], flags: u64) -> Outcome<(Place, Node)> {
         require(!path.is_empty() || flags & AT_EMPTY_PATH != 0, ENOENT)?;
         if path.is_empty() && fd != AT_FDCWD {
             let file = self.kernel.files.descriptors.get(fd)?;
             return Ok((file.place.clone().unwrap_or_else(Place::root), Node::Open(file)));
         }
         let start = if path.starts_with(b"/") { Place::root() } else { self.folder(fd)? };
-        let found = self.walk(start, &path, flags & AT_SYMLINK_NOFOLLOW == 0, &mut 0)?;
+        let found = self.walk(start, path, flags & AT_SYMLINK_NOFOLLOW == 0, &mut 0)?;
         if path.ends_with(b"/") && !matches!(found.1, Node::Missing) {
             found.1.require_directory()?;
         }

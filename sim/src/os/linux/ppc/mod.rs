@@ -60,7 +60,12 @@ impl Linux {
     /// The number is in r0 and the arguments in r3 to r8. The result or error comes back in r3.
     fn system_call(&mut self, cpu: &mut Cpu, port: &mut Port, cycles: u64) -> Response {
         let request = (cpu.in_mode(cpu.gpr[0]), std::array::from_fn(|index| cpu.gpr[3 + index]));
+        let old_mode = self.kernel.identity.float_trap_mode;
         let (result, response) = self.kernel.system_call(&mut port.memory, request, cpu.pc, cycles);
+        let mode = self.kernel.identity.float_trap_mode;
+        if mode != old_mode {
+            cpu.set_msr(cpu.msr() & !msr::FE | (mode << 10 | mode << 8) & msr::FE);
+        }
         if let Some(result) = result {
             cpu.gpr[3] = result.unwrap_or_else(|error| error.0.into());
             cpu.set_condition_bit(FAILED, result.is_err());
