@@ -25,6 +25,7 @@ flags=(
     # The demos show what a misaligned loop costs, so loops fall where they will within a function.
     -fno-align-loops -fno-align-jumps -falign-functions=32
     # Nothing about this machine or folder may reach the file.
+    "-ffile-prefix-map=$(powerpc-linux-gnu-gcc -print-file-name=include)=include"
     "-ffile-prefix-map=$PWD=." -gno-record-gcc-switches -fno-ident
     "-Wl,--build-id=none,-z,max-page-size=4096,-z,noseparate-code,-z,norelro"
 )

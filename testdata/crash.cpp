@@ -7,7 +7,8 @@ namespace storage {
 template <typename Key, int Fanout> struct Node {
     Key key;
 
-    SEPARATE Key first_key() const { return key; }
+    Key load() const { return *static_cast<const volatile Key *>(&key); }
+    SEPARATE Key first_key() const { return load() + 1; }
 };
 
 SEPARATE int descend(const Node<int, 16> *node, int levels)

@@ -76,11 +76,12 @@ impl Session {
             let report = json::render(&profile, self.mode, &advice);
             output.write(&report).map_err(|error| cannot_write(&path, error))
         });
-        if let (Ending::Unsupported { reason }, Some(&(_, address))) =
+        if let (Ending::Unsupported { reason }, Some(frame)) =
             (&profile.ending, profile.stack.frames.first())
         {
             written?;
-            return Err(Failure::cannot_go_on(format!("at {}: {reason}", profile.place(address))));
+            let place = profile.place(frame.address);
+            return Err(Failure::cannot_go_on(format!("at {place}: {reason}")));
         }
         let layout = Layout { width: width_of(std::io::stderr()), top: self.top };
         tell(&text::ending(&profile, layout.width));

@@ -45,7 +45,7 @@ impl FunctionRow {
                 (FunctionKind::System, Name::plain(format!("[{label}]")), None, None)
             }
         };
-        let source = address.and_then(|address| lines.function(address));
+        let source = address.and_then(|address| lines.outermost(address));
         let (calls, own, total) = Default::default();
         Self { kind, name, address, source, calls, own, total, size }
     }

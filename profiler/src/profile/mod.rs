@@ -4,6 +4,8 @@ mod code;
 mod functions;
 mod loops;
 mod misses;
+mod place;
+mod stack;
 mod tally;
 
 use std::collections::BTreeMap;
@@ -13,16 +15,15 @@ use porbeagle_sim::{
     Recording, Site,
 };
 
-use crate::symbols::{LineFinder, Name, SourceLine};
+use crate::symbols::{LineFinder, SourceLine};
 pub use code::{Access, INSTRUCTION_BYTES};
 use functions::Functions;
 pub use functions::{FunctionKind, FunctionRow};
 pub use loops::LoopSpan;
 pub use misses::Misses;
+pub use place::Place;
+use stack::Stack;
 pub use tally::{Causes, Scope, Tally};
-
-/// How many frames are kept at each end of a deep call stack.
-const STACK_END: usize = 32;
 
 /// What a report leads with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -71,38 +72,6 @@ impl MachineFacts {
     }
 }
 
-/// The call stack at the end of a run, innermost first, as the address of each frame's instruction.
-pub struct Stack {
-    /// Each kept frame's depth and address. A very deep stack loses its middle.
-    pub frames: Vec<(usize, u64)>,
-    pub depth: usize,
-}
-
-/// An address, with all that is known of where it is.
-#[derive(Clone, Copy)]
-pub struct Place<'a> {
-    pub address: u64,
-    pub function: Option<&'a Name>,
-    pub source: Option<&'a SourceLine>,
-}
-
-impl Place<'_> {
-    /// `checksum (nic.c:52)`. The address stands in for what is not known.
-    pub fn briefly(&self) -> String {
-        let detail = self.source.map_or(format!("{:#x}", self.address), ToString::to_string);
-        self.function.map_or(detail.clone(), |name| format!("{} ({detail})", name.short))
-    }
-}
-
-impl std::fmt::Display for Place<'_> {
-    /// Writes `0x100001a4 in checksum (nic.c:52)`, without the parts that are not known.
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{:#x}", self.address)?;
-        self.function.map_or(Ok(()), |name| write!(f, " in {}", name.short))?;
-        self.source.map_or(Ok(()), |source| write!(f, " ({source})"))
-    }
-}
-
 pub struct Profile {
     /// The program's file name, without its folder.
     pub program: String,
@@ -122,15 +91,12 @@ pub struct Profile {
 
 impl Profile {
     pub fn new(recording: Recording, program: &Program, machine: &Machine) -> Self {
-        let depth = recording.stack.len();
-        let frames = recording.stack.iter().copied().enumerate();
-        let frames = frames.filter(|(level, _)| *level < STACK_END || depth - level <= STACK_END);
-        let stack = Stack { frames: frames.collect(), depth };
         let mut notes = recording.notes;
-        let (functions, lines) = LineFinder::with(program, |finder| {
+        let (stack, functions, lines) = LineFinder::with(program, |finder| {
+            let stack = Stack::new(&recording.stack, finder);
             let functions = Functions::new(&recording.functions, &recording.paths, finder);
             let lines = (recording.sites.iter().map(|site| site.address))
-                .chain(stack.frames.iter().map(|&(_, address)| address))
+                .chain(stack.frames.iter().map(|frame| frame.address))
                 .chain(notes.iter().filter_map(|note| note.address))
                 .filter_map(|address| Some((address, finder.instruction(address)?)))
                 .collect();
@@ -139,7 +105,7 @@ impl Profile {
                                are missing. Rebuild it with -g.";
                 notes.push(Note { message: message.into(), address: None });
             }
-            (functions, lines)
+            (stack, functions, lines)
         });
         Self {
             program: program.name().into(),

@@ -129,8 +129,9 @@ fn ending(profile: &Profile) -> Value {
         Ending::InstructionLimit => json!({ "kind": "instruction-limit" }),
         _ => json!({ "kind": "interrupted" }),
     };
-    let frames = profile.stack.frames.iter().map(|&(depth, address)| {
-        let frame = json!({ "depth": depth, "instruction": profile.disassembly(address) });
+    let frames = profile.stack.frames.iter().map(|frame| {
+        let address = frame.address;
+        let frame = json!({ "depth": frame.level, "instruction": profile.disassembly(address) });
         joined(frame, place_fields(Some(profile.place(address))))
     });
     joined(how, json!({ "stack_depth": profile.stack.depth, "stack": Value::from_iter(frames) }))

@@ -61,8 +61,8 @@ impl LineFinder<'_> {
         self.find(address, false)
     }
 
-    /// The first line of the function at `address`, even if it begins with inlined code.
-    pub fn function(&mut self, address: u64) -> Option<SourceLine> {
+    /// The same, but for inlined code, the line of the function that holds it.
+    pub fn outermost(&mut self, address: u64) -> Option<SourceLine> {
         self.find(address, true).or_else(|| self.instruction(address))
     }
 

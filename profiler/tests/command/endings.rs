@@ -56,7 +56,10 @@ fn a_deep_stack_is_demangled_and_loses_its_middle() {
     let mut command = folder.command("run --json out.json");
     command.arg(CRASH);
     let report = folder.report(command);
-    assert_says(&report.text, "storage::Node<int, 16>::first_key() const crash.cpp:10");
+    assert_says(
+        &report.text,
+        "storage::Node<int, 16>::first_key() const crash.cpp:10 inlined at crash.cpp:11",
+    );
     assert_says(&report.text, "… 91 frames #99");
     assert_eq!(report.json["ending"]["stack_depth"], 103);
     let descend = report.function("storage::descend(storage::Node<int, 16> const*, int)");

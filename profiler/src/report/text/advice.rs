@@ -25,9 +25,11 @@ pub fn advisories(page: &mut Page, profile: &Profile, scope: Scope, all: &[Advis
             page.blank();
         }
         after_prose = in_full;
-        let stake = advisory.cycles.filter(|&cycles| cycles > 0).map_or(String::new(), |cycles| {
-            format!("  {} cycles ({})", brief(cycles), percent(cycles, run))
-        });
+        let stake = match advisory.cycles {
+            None | Some(0) => String::new(),
+            Some(cycles) if cycles == run => format!("  {} cycles", brief(cycles)),
+            Some(cycles) => format!("  {} cycles ({})", brief(cycles), percent(cycles, run)),
+        };
         let place = advisory.place.map_or(String::new(), |place| format!("  {}", place.briefly()));
         let number = format!("{:>3}. ", index + 1);
         page.line(&[(PLAIN, &number), (WARNING, advisory.rule), (PLAIN, &stake), (PLAIN, &place)]);

@@ -23,7 +23,7 @@ pub fn ending(profile: &Profile, width: usize) -> String {
     let mut page = Page::new(width);
     page.blank();
     page.paragraph((style, "porbeagle: "), (STRONG, &message));
-    if let Some(&(_, address)) = profile.stack.frames.first()
+    if let Some(address) = profile.stack.frames.first().map(|frame| frame.address)
         && let Some(instruction) = profile.disassembly(address)
     {
         page.blank();
@@ -38,7 +38,8 @@ fn stack(page: &mut Page, profile: &Profile) {
     let depth = profile.stack.depth;
     let hidden = INNER_FRAMES..depth.saturating_sub(OUTER_FRAMES);
     let digits = depth.saturating_sub(1).to_string().len();
-    for &(level, address) in &profile.stack.frames {
+    for frame in &profile.stack.frames {
+        let (level, address) = (frame.level, frame.address);
         if hidden.len() > 1 && hidden.contains(&level) {
             if level == hidden.start {
                 page.line(&[(FAINT, &format!("  … {}", counted(hidden.len() as u64, "frame")))]);
@@ -54,5 +55,11 @@ fn stack(page: &mut Page, profile: &Profile) {
             false => &name.short,
         });
         page.line(&[(FAINT, &lead), (PLAIN, &shortened(name, room)), (FAINT, &source)]);
+        if let Some(line) = &frame.inlined_at {
+            page.line(&[
+                (PLAIN, &" ".repeat(lead.len() + 2)),
+                (FAINT, &format!("inlined at {line}")),
+            ]);
+        }
     }
 }

@@ -39,3 +39,37 @@ pub fn render(profile: &Profile, mode: Mode, advice: &[Advisory], layout: Layout
     advice::notes(&mut page, profile);
     page.finish()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::ops::ControlFlow;
+
+    use porbeagle_sim::{Machine, Options, Program};
+
+    use super::*;
+
+    #[test]
+    fn the_report_fits_every_width_and_keeps_its_names() {
+        let demo = &crate::demos::DEMOS[0];
+        let program = Program::from_bytes(demo.name, demo.executable.to_vec()).unwrap();
+        let machine = Machine::built_in("g4").unwrap();
+        let mut options = Options::default();
+        options.max_instructions = Some(5_000_000);
+        let recording =
+            porbeagle_sim::run(&program, &machine, &options, |_| ControlFlow::Continue(()));
+        let profile = Profile::new(recording.unwrap(), &program, &machine);
+        for mode in [Mode::Time, Mode::Marked, Mode::L2Miss] {
+            let advice = crate::advice::advise(&profile, mode);
+            for width in 50..140 {
+                let text = ending(&profile, width)
+                    + &render(&profile, mode, &advice, Layout { width, top: 10 });
+                let text = anstream::adapter::strip_str(&text).to_string();
+                assert!(text.lines().all(|line| line.chars().count() <= width), "{text}");
+                assert!(
+                    text.lines().any(|it| it.contains('%') && it.contains("  copy_frame")),
+                    "{text}"
+                );
+            }
+        }
+    }
+}

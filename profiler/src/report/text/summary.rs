@@ -6,7 +6,7 @@ use porbeagle_sim::{Cause, Ending, Event, Fidelity};
 
 use super::page::{ACCENT, FAINT, GOOD, PLAIN, Page, STRONG};
 use crate::profile::{Mode, Profile, Scope};
-use crate::wording::{self, brief, bytes, counted, exact, percent, ratio};
+use crate::wording::{self, brief, bytes, exact, percent, ratio};
 
 /// Causes with less than this share are shown together.
 const LEAST_CAUSE: f64 = 0.01;
@@ -50,15 +50,16 @@ pub fn totals(page: &mut Page, profile: &Profile, scope: Scope) {
     }
     if profile.has_marks() {
         let time = profile.time_event();
+        let unit = wording::event(time);
         let [marked, whole] =
             [Scope::Marked, Scope::Whole].map(|it| profile.totals.counts(it)[time]);
-        let share = format!(
-            "{} of the run's {}",
-            percent(marked, whole),
-            counted(whole, wording::event(time))
-        );
-        let label = if time == Event::Cycles { "Marked cycles" } else { "Marked" };
-        rows.push((label, exact(marked), share));
+        let share = percent(marked, whole);
+        rows.push(match scope {
+            Scope::Marked => {
+                ("Whole run", exact(whole), format!("{unit}s, {share} of them marked"))
+            }
+            _ => ("Marked", exact(marked), format!("{unit}s, {share} of the run")),
+        });
     }
     for (label, event) in [
         ("L1 code misses", Event::L1iMisses),

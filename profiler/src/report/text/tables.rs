@@ -6,8 +6,8 @@ use super::page::{FAINT, PLAIN, Page, columns, shortened};
 use crate::profile::{FunctionKind, FunctionRow, Mode, Profile, Scope};
 use crate::wording::{self, brief, counted, percent};
 
-/// A place is shortened to this before its subject loses anything.
-const LEAST_PLACE: usize = 16;
+/// A place is left out rather than shortened to less than this.
+const LEAST_PLACE: usize = 14;
 
 /// The subjects and places have at least this much room, whatever columns must go.
 const LEAST_ROOM: usize = 36;
@@ -41,17 +41,21 @@ fn table(page: &mut Page, heads: &[&str], essential: usize, subject: &str, rows:
     let beside = |place: usize| if place == 0 { room } else { room.saturating_sub(2 + place) };
     let subjects = Vec::from_iter(rows.iter().map(|row| {
         let fitting = row.subjects.iter().find(|subject| columns(subject) <= beside(places));
-        let subject = fitting.or(row.subjects.last()).map_or("", String::as_str);
-        shortened(subject, beside(columns(&row.place).min(LEAST_PLACE)))
+        shortened(fitting.or(row.subjects.last()).map_or("", String::as_str), room)
     }));
-    let with_places = rows.iter().zip(&subjects).filter(|(row, _)| !row.place.is_empty());
+    let has_place = |row: &Row, subject: &str| {
+        !row.place.is_empty() && columns(subject) <= beside(columns(&row.place).min(LEAST_PLACE))
+    };
+    let with_places = rows.iter().zip(&subjects).filter(|(row, subject)| has_place(row, subject));
     let column = with_places.map(|(_, subject)| columns(subject)).max().unwrap_or(0);
+    let column = column.min(beside(places.min(LEAST_PLACE)));
 
     page.line(&[(FAINT, &(aligned(&mut heads.iter().copied()) + subject))]);
     for (row, subject) in rows.iter().zip(subjects) {
-        let gap = " ".repeat(2 + column.saturating_sub(columns(&subject)));
         let figures = aligned(&mut row.figures.iter().map(String::as_str));
-        page.line(&[(PLAIN, &figures), (PLAIN, &subject), (PLAIN, &gap), (FAINT, &row.place)]);
+        let gap = " ".repeat(2 + column.saturating_sub(columns(&subject)));
+        let place = if has_place(row, &subject) { row.place.as_str() } else { "" };
+        page.line(&[(PLAIN, &figures), (PLAIN, &subject), (PLAIN, &gap), (FAINT, place)]);
     }
 }
 
@@ -75,11 +79,13 @@ pub fn functions(page: &mut Page, profile: &Profile, mode: Mode, top: usize) {
     heads.extend(extras.iter().map(|&event| column_head(event)));
     let rows = shown.iter().map(|row| {
         let is_system = row.kind == FunctionKind::System;
+        // A function that sets the mark itself is entered before the mark is set.
+        let calls = if scope.sum(row.calls) == 0 { Scope::Whole } else { scope }.sum(row.calls);
         let mut figures = vec![
             percent(own(row, event), whole),
             brief(own(row, event)),
             percent(row.total.counts(scope)[event], whole),
-            brief(scope.sum(row.calls)),
+            brief(calls),
         ];
         let extra = |&event| if is_system { "-".into() } else { brief(own(row, event)) };
         figures.extend(extras.iter().map(extra));
