@@ -1,5 +1,6 @@
 //! A cycle number that remembers why it is no earlier.
 
+use std::hint::select_unpredictable;
 use std::ops::{Add, Sub};
 
 use enum_map::Enum;
@@ -8,7 +9,7 @@ use crate::Cause;
 
 /// The cycle is in the high bits and the cause in the low byte, so `max` picks the binding
 /// constraint and its cause at once, with a fixed order for ties.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stamp(u64);
 
 const CYCLE: u64 = 256;
@@ -27,6 +28,17 @@ impl Stamp {
     #[inline(always)]
     pub fn cause(self) -> Cause {
         Cause::from_usize(usize::from(self.0 as u8).min(Cause::LENGTH - 1))
+    }
+
+    /// The later of the two. Which that is follows no pattern that the host could predict.
+    #[inline(always)]
+    pub fn max(self, other: Self) -> Self {
+        select_unpredictable(self.0 > other.0, self, other)
+    }
+
+    #[inline(always)]
+    pub fn min(self, other: Self) -> Self {
+        select_unpredictable(self.0 < other.0, self, other)
     }
 
     /// The same cycle with another cause.

@@ -150,7 +150,7 @@ impl Pipeline {
             }
         }
         let completed =
-            self.complete(operation, Passage { dispatched, issued, started, finished }, turn);
+            self.complete_first(operation, Passage { dispatched, issued, started, finished }, turn);
         if operation.refetches || changes_summary_overflow(effects) {
             self.refetch(completed.because(Cause::Serialization), &mut turn.payer);
         }
@@ -198,7 +198,7 @@ impl Pipeline {
         let finished = started + (u64::from(latency) + denormal);
         self.publish(operation, finished, finished + 1);
         let completed =
-            self.complete(operation, Passage { dispatched, issued, started, finished }, turn);
+            self.complete_first(operation, Passage { dispatched, issued, started, finished }, turn);
         self.units.float_completed.push(completed.because(Cause::UnitBusy));
     }
 

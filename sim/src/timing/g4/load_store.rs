@@ -30,7 +30,6 @@ pub struct LoadStoreUnit {
     dispatched: Stamp,
     /// When each store gave up its entry of the finished store queue.
     finished_stores: History,
-    last_store_completed: Stamp,
     pub stores: StoreQueue,
     recent: RecentStores,
 }
@@ -201,12 +200,7 @@ impl Pipeline {
             }
             passage.finished = at + (STAGES - 1);
         }
-        // The write-back stages take one store a cycle.
-        let in_turn = self.lsu.last_store_completed + 1;
-        let completed =
-            self.complete_from(operation, passage, in_turn.max(passage.finished + 1), turn);
-        self.lsu.last_store_completed = completed.because(Cause::UnitBusy);
-        completed.cycle() + WRITE_BACK
+        self.complete_first(operation, passage, turn).cycle() + WRITE_BACK
     }
 
     /// Frees a store's entry of the finished store queue, which it kept while the next was full.

@@ -130,8 +130,17 @@ impl Pipeline {
         self.complete_from(operation, passage, passage.finished + 1, turn)
     }
 
+    /// The same, but only from the bottom entry of the completion queue. That is the rule for a
+    /// store, which must be the oldest instruction (AN2203 p31). No document states it for the two
+    /// units with a finish cycle, but GMP's multiplication loops time exactly so.
     #[inline(always)]
-    pub(super) fn complete_from(
+    pub(super) fn complete_first(&mut self, operation: &Operation, passage: Passage, turn: &mut Turn<impl Sink>) -> Stamp {
+        let in_turn = self.sequencer.completed.back(1).because(Cause::UnitBusy) + 1;
+        self.complete_from(operation, passage, in_turn.max(passage.finished + 1), turn)
+    }
+
+    #[inline(always)]
+    fn complete_from(
         &mut self,
         operation: &Operation,
         passage: Passage,
