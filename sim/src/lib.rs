@@ -47,9 +47,14 @@ pub fn run(
             let model = CacheOnly::new(spec, g4::Predictor::new(&spec.core.branch));
             Engine::new(cpu, memory, model, symbols, machine, options).run(system, &mut monitor)
         }
-        Fidelity::Cycle => {
-            Engine::new(cpu, memory, g4::Pipeline::new(spec), symbols, machine, options)
-                .run(system, &mut monitor)
-        }
+        Fidelity::Cycle => Engine::new(
+            cpu,
+            memory,
+            g4::model(spec, !options.without_memo),
+            symbols,
+            machine,
+            options,
+        )
+        .run(system, &mut monitor),
     })
 }

@@ -66,4 +66,6 @@ pub struct Options {
     pub max_instructions: Option<u64>,
     /// Record the pipeline stages of this many instructions from the start.
     pub timeline: usize,
+    /// Run the pipeline model on every block, without its memo. The result is the same, only slower.
+    pub without_memo: bool,
 }

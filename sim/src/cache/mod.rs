@@ -99,8 +99,6 @@ pub struct Hierarchy {
     load_misses: Vec<u64>,
     instruction_tlb: Tags,
     data_tlb: Tags,
-    last_instruction_page: u64,
-    last_data_page: u64,
     walk_latency: u64,
     pages: Pages,
     /// Frames below this have had a TLB miss before.
@@ -125,8 +123,6 @@ impl Hierarchy {
             load_misses: vec![0; l1d.load_misses],
             instruction_tlb: new_tlb(),
             data_tlb: new_tlb(),
-            last_instruction_page: u64::MAX,
-            last_data_page: u64::MAX,
             walk_latency: tlb.walk_latency,
             pages: Pages::default(),
             frames_seen: 0,
@@ -144,9 +140,7 @@ impl Hierarchy {
         now: u64,
         payer: &mut Payer<impl Sink>,
     ) -> Option<(u64, Cause)> {
-        let page = address / PAGE_SIZE;
-        let translated = std::mem::replace(&mut self.last_instruction_page, page) == page
-            || self.instruction_tlb.access_or_insert(address);
+        let translated = self.instruction_tlb.access_or_insert(address);
         let present = self.l1i.access_or_insert(address);
         (!translated || !present)
             .then(|| self.fetch_slowly(address, now, translated, present, payer))
@@ -186,9 +180,7 @@ impl Hierarchy {
 
     #[inline(always)]
     fn translate_alone(&mut self, address: u64, now: u64, payer: &mut Payer<impl Sink>) -> u64 {
-        let page = address / PAGE_SIZE;
-        let translated = std::mem::replace(&mut self.last_data_page, page) == page
-            || self.data_tlb.access_or_insert(address);
+        let translated = self.data_tlb.access_or_insert(address);
         if translated { now } else { self.walk(address, now, payer) }
     }
 

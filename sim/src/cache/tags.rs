@@ -14,8 +14,8 @@ pub struct Tags {
     ways: usize,
     replacement: Replacement,
     tags: Vec<u64>,
-    /// For the host's speed alone: the way in which a tag with these low bits was last found.
-    guesses: Vec<u8>,
+    /// For the host's speed alone: each set's latest use, which another use would not change.
+    latest: Vec<(u64, Slot)>,
     /// For LRU and FIFO, when each slot was last used or filled. For PLRU, each set's tree.
     order: Vec<u64>,
     /// For each way, the tree bits on its path, and the values with which they point away from it.
@@ -45,7 +45,7 @@ impl Tags {
             ways: ways as usize,
             replacement,
             tags: vec![EMPTY; entries as usize],
-            guesses: vec![0; 4 * (entries as usize).next_power_of_two()],
+            latest: vec![(EMPTY, 0); (entries / ways) as usize],
             order: vec![0; entries as usize],
             paths: std::array::from_fn(|way| tree_path(way, ways as usize)),
             tick: 0,
@@ -75,15 +75,19 @@ impl Tags {
     /// Looks for `address`, and counts a hit as a use.
     #[inline(always)]
     pub fn access(&mut self, address: u64) -> Option<Slot> {
-        let (tag, first) = self.locate(address);
-        let guess = tag as usize & (self.guesses.len() - 1);
-        let mut way = usize::from(self.guesses[guess]);
-        if self.tags[first + way] != tag {
-            way = self.find(address)? - first;
-            self.guesses[guess] = way as u8;
+        let tag = address >> self.tag_shift;
+        match self.latest[(tag & self.set_mask) as usize] {
+            (latest, slot) if latest == tag => Some(slot),
+            _ => self.search(address),
         }
-        self.note_use(first, way);
-        Some(first + way)
+    }
+
+    #[inline(never)]
+    fn search(&mut self, address: u64) -> Option<Slot> {
+        let ((tag, first), slot) = (self.locate(address), self.find(address)?);
+        self.note_use(first, slot - first);
+        self.latest[(tag & self.set_mask) as usize] = (tag, slot);
+        Some(slot)
     }
 
     #[inline(always)]
@@ -107,6 +111,7 @@ impl Tags {
     /// Makes `slot` the next that its set gives up.
     pub fn demote(&mut self, slot: Slot) {
         let (first, way) = (slot - slot % self.ways, slot % self.ways);
+        self.latest[slot / self.ways].0 = EMPTY;
         if self.replacement == Replacement::Plru {
             let (path, away) = self.paths[way];
             self.order[first] = self.order[first] & !u64::from(path) | u64::from(path & !away);
@@ -144,6 +149,7 @@ impl Tags {
         let (tag, first) = self.locate(address);
         let way = self.victim(first);
         let evicted = std::mem::replace(&mut self.tags[first + way], tag);
+        self.latest[(tag & self.set_mask) as usize] = (tag, first + way);
         match self.replacement {
             Replacement::Fifo => self.stamp(first + way),
             _ => self.note_use(first, way),
@@ -162,10 +168,12 @@ impl Tags {
 
     pub fn remove(&mut self, slot: Slot) {
         self.tags[slot] = EMPTY;
+        self.latest[slot / self.ways].0 = EMPTY;
     }
 
     pub fn clear(&mut self) {
         self.tags.fill(EMPTY);
+        self.latest.fill((EMPTY, 0));
     }
 }
 

@@ -123,6 +123,8 @@ fn without_zeros<K: Enum + enum_map::EnumArray<u64>>(counts: EnumMap<K, u64>) ->
 }
 
 impl Sink for Ledger {
+    const ALLOWS_MEMO: bool = true;
+
     #[inline(always)]
     fn charge(&mut self, site: SiteId, cause: Cause, cycles: u64) {
         match self.common[site.0 as usize].cycles.get_mut(cause as usize) {

@@ -17,6 +17,9 @@ pub struct SiteId(u32);
 
 /// Where a model sends what it finds. The defaults ignore everything.
 pub trait Sink {
+    /// Whether charges may be held back, and stages left out.
+    const ALLOWS_MEMO: bool = false;
+
     /// Blames `cycles` on an instruction.
     #[inline(always)]
     fn charge(&mut self, _site: SiteId, _cause: Cause, _cycles: u64) {}
@@ -31,7 +34,7 @@ pub trait Sink {
 
     /// Notes an instruction's way through the pipeline.
     #[inline(always)]
-    fn stages(&mut self, _stages: impl FnOnce() -> Stages) {}
+    fn stages(&mut self, _stages: Stages) {}
 }
 
 /// For timing that must leave no trace in the profile.
@@ -58,7 +61,7 @@ impl Sink for Traced<'_> {
         self.ledger.accessed(site, address, missed_l2);
     }
 
-    fn stages(&mut self, stages: impl FnOnce() -> Stages) {
-        self.timeline.push(stages());
+    fn stages(&mut self, stages: Stages) {
+        self.timeline.push(stages);
     }
 }

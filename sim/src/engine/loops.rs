@@ -26,10 +26,10 @@ const TRIAL_INSTRUCTIONS: u64 = 16_384;
 /// A trial also ends once the loop has not repeated for this many instructions.
 const PATIENCE: u64 = 2048;
 
-/// Trials may slow a run by about one part in this many, after a free allowance. Both are counted
-/// in instructions, as is the cost of copying the model.
-const OVERHEAD_SHARE: u64 = 25;
-const ALLOWANCE: u64 = 500_000;
+/// Trials may cover one instruction in this many, after a free allowance. Copying the model counts
+/// as some instructions too.
+const OVERHEAD_SHARE: u64 = 100;
+const ALLOWANCE: u64 = 200_000;
 const COPY_COST: u64 = 2000;
 
 /// The loop's start, its branch, and the state of the mark.
@@ -90,7 +90,7 @@ impl<M> Loops<M> {
     pub fn begin<A: Architecture>(
         &mut self,
         block: &mut Block<A, M::Block>,
-        model: &M,
+        model: &mut M,
         retired: u64,
     ) where
         M: Model<A>,
@@ -103,7 +103,7 @@ impl<M> Loops<M> {
         block.next_trial = block.taken * TRIAL_GROWTH;
         self.trial = Some(Box::new(Trial {
             key,
-            twin: model.clone(),
+            twin: model.fork(),
             shift: self.shift(key),
             began: model.clock(),
             repeats_wanted: block.taken.min(TRIAL_REPEATS),

@@ -255,6 +255,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
 
     fn finish(mut self, system: &mut dyn System<A>, ending: Ending, address: u64) -> Recording {
         self.settle_blocks();
+        self.model.settle(&mut self.ledger);
         self.timeline.truncate(self.options.timeline);
         let totals = self.ledger.totals;
         let mut notes = system.notes(&self.cpu);

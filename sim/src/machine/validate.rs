@@ -15,14 +15,17 @@ fn range(key: &str) -> (i64, i64) {
         (_, "line") => (16, MAX_LINE_BYTES as i64),
         (_, "ways") => (1, 16),
         (_, "sectors") => (1, 4),
-        ("system", _) | ("bus", "turnaround_beats") => (0, 1_000_000),
+        ("system", _) => (0, 1_000_000),
+        ("bus", "turnaround_beats") => (0, 16),
+        ("bus", "address_beats") => (1, 16),
+        ("bus", "beat") => (1, 1000),
         ("tlb" | "branch", _) if name.ends_with("entries") => (1, 1 << 20),
         ("queues" | "renames" | "width", _) | (_, "load_misses" | "link_stack" | "unresolved") => {
             (1, 60)
         }
         ("timing" | "branch", _) => (1, 250),
         _ if table.starts_with("timing.") => (1, 250),
-        _ => (1, 1_000_000),
+        _ => (1, 100_000),
     }
 }
 

@@ -1,29 +1,52 @@
 //! Turns completion times into cycles charged, so that they sum to the clock exactly.
 
 use super::Stamp;
-use crate::cache::Payer;
-use crate::counts::Sink;
+use super::pipelined::{Answer, Oracle, State, Visitor};
+use crate::counts::SiteId;
+
+/// The instruction that a core is timing.
+pub struct Turn<'a, Q> {
+    pub address: u64,
+    /// Its place in its block.
+    pub index: u8,
+    pub site: SiteId,
+    /// Its first cycle in the instruction queue.
+    pub fetched: Stamp,
+    pub oracle: &'a mut dyn Oracle<(Q, u8)>,
+}
+
+impl<Q> Turn<'_, Q> {
+    /// Asks about this instruction.
+    pub fn ask(&mut self, question: Q, now: Stamp) -> Answer {
+        self.oracle.ask((question, self.index), now.cycle())
+    }
+}
 
 /// The last cycle that has been charged to something.
 #[derive(Clone, Copy, Default)]
 pub struct Account(u64);
 
 impl Account {
-    #[inline(always)]
     pub fn clock(self) -> u64 {
         self.0
     }
 
     /// Charges the cycles up to `until` that nothing older has been charged for.
-    #[inline(always)]
-    pub fn charge(&mut self, until: Stamp, payer: &mut Payer<impl Sink>) {
-        let cycles = until.cycle().saturating_sub(self.0);
-        self.0 += cycles;
-        payer.sink.charge(payer.site, until.cause(), cycles);
+    pub fn charge<Q>(&mut self, until: Stamp, turn: &mut Turn<Q>) {
+        if until.cycle() > self.0 {
+            turn.oracle.charge(turn.site, until.cause(), until.cycle() - self.0);
+            self.0 = until.cycle();
+        }
     }
 
     /// Lets cycles pass that belong to no instruction.
     pub fn skip(&mut self, cycles: u64) {
         self.0 += cycles;
+    }
+}
+
+impl State for Account {
+    fn visit(&mut self, visitor: &mut impl Visitor) {
+        visitor.cycle(&mut self.0);
     }
 }

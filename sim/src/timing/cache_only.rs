@@ -83,7 +83,7 @@ impl<P> CacheOnly<P> {
 impl<A: Architecture, P: Predictor<A>> Model<A> for CacheOnly<P> {
     type Block = Block<P::Branch>;
 
-    fn lower(&self, instructions: &[Located<A::Instruction>]) -> Self::Block {
+    fn lower(&mut self, instructions: &[Located<A::Instruction>]) -> Self::Block {
         let mut fetches: Vec<_> = instructions.iter().map(|i| i.address).enumerate().collect();
         fetches.dedup_by_key(|(_, address)| *address / self.memory.line);
         Block {
@@ -93,8 +93,12 @@ impl<A: Architecture, P: Predictor<A>> Model<A> for CacheOnly<P> {
         }
     }
 
+    fn fork(&mut self) -> Self {
+        self.clone()
+    }
+
     #[inline(always)]
-    fn time(&mut self, block: &Self::Block, run: Execution, sink: &mut impl Sink) {
+    fn time<S: Sink>(&mut self, block: &Self::Block, run: Execution, sink: &mut S) {
         for &(index, address) in block.fetches.iter().take_while(|(index, _)| *index < run.retired)
         {
             let line = address & !(self.memory.line - 1);

@@ -4,14 +4,17 @@ use super::{Execution, Located, Model};
 use crate::counts::Sink;
 use crate::engine::Architecture;
 
-#[derive(Clone)]
 pub struct CountOnly;
 
 impl<A: Architecture> Model<A> for CountOnly {
     type Block = ();
 
-    fn lower(&self, _: &[Located<A::Instruction>]) {}
+    fn lower(&mut self, _: &[Located<A::Instruction>]) {}
 
     #[inline(always)]
-    fn time(&mut self, (): &(), _: Execution, _: &mut impl Sink) {}
+    fn time<S: Sink>(&mut self, (): &(), _: Execution, _: &mut S) {}
+
+    fn fork(&mut self) -> Self {
+        Self
+    }
 }

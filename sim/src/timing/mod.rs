@@ -4,6 +4,7 @@ mod account;
 mod cache_only;
 mod count;
 pub mod g4;
+mod pipelined;
 mod ppc;
 mod predict;
 mod queues;
@@ -11,7 +12,7 @@ mod stamp;
 
 use porbeagle_isa::flow::Flow;
 
-use account::Account;
+use account::{Account, Turn};
 pub use cache_only::CacheOnly;
 pub use count::CountOnly;
 use queues::{History, Trio};
@@ -45,43 +46,48 @@ pub struct Execution<'a> {
     pub fetch_shift: u64,
 }
 
-/// Hands out a block's effects, instruction by instruction. Every instruction that can have any must
-/// take its own.
-struct Effects<'a>(&'a [Effect]);
+/// Finds the effects of each instruction of a block, in order.
+pub struct Effects<'a>(&'a [Effect]);
 
 impl<'a> Effects<'a> {
     fn new(effects: &'a [Effect]) -> Self {
         Self(effects)
     }
 
-    /// The effect of an instruction that has at most one.
+    /// The first effect of the instruction at `index`. Earlier instructions are forgotten.
     #[inline(always)]
-    fn take(&mut self, index: usize) -> Option<&'a Effect> {
-        let (first, rest) =
-            self.0.split_first().filter(|(first, _)| usize::from(first.index) == index)?;
-        self.0 = rest;
-        Some(first)
+    fn of(&mut self, index: u8) -> Option<&'a Effect> {
+        while let [first, rest @ ..] = self.0 {
+            if first.index >= index {
+                return (first.index == index).then_some(first);
+            }
+            self.0 = rest;
+        }
+        None
     }
 
-    #[inline(always)]
-    fn take_all(&mut self, index: usize) -> &'a [Effect] {
-        let count = self.0.iter().take_while(|effect| usize::from(effect.index) == index).count();
-        let taken;
-        (taken, self.0) = self.0.split_at(count);
-        taken
+    fn all_of(&mut self, index: u8) -> impl Iterator<Item = &'a Effect> + use<'a> {
+        self.of(index);
+        self.0.iter().take_while(move |effect| effect.index == index)
     }
 }
 
 /// A processor and its memory system, at one fidelity.
-pub trait Model<A: Architecture>: Clone {
+pub trait Model<A: Architecture>: Sized {
     /// All that can be worked out about a block before it runs.
     type Block;
 
-    fn lower(&self, instructions: &[Located<A::Instruction>]) -> Self::Block;
+    fn lower(&mut self, instructions: &[Located<A::Instruction>]) -> Self::Block;
 
-    /// Advances the model over one execution. The cycles charged to `sink` add up to the advance of
-    /// the clock.
-    fn time(&mut self, block: &Self::Block, execution: Execution, sink: &mut impl Sink);
+    /// Advances the model over one execution. The cycles charged to `sink`, by now or by the next
+    /// [`Self::settle`], add up to the advance of the clock.
+    fn time<S: Sink>(&mut self, block: &Self::Block, execution: Execution, sink: &mut S);
+
+    /// Charges the cycles that have been held back.
+    fn settle(&mut self, _sink: &mut impl Sink) {}
+
+    /// A copy that can go on by itself.
+    fn fork(&mut self) -> Self;
 
     /// The cycles so far, or 0 if the model has no pipeline.
     fn clock(&self) -> u64 {

@@ -5,6 +5,7 @@ use std::ops::{Index, IndexMut};
 use porbeagle_isa::flow::{BranchKind, Flow};
 use porbeagle_isa::ppc::{Instruction, Register, Role};
 
+use super::pipelined::{State, Visitor};
 use super::{Located, Stamp};
 
 /// A register's place on the scoreboard.
@@ -15,9 +16,9 @@ impl Tracked {
     pub const LR: Self = Self(104);
     pub const CTR: Self = Self(105);
     /// Never written, so always ready: fills an unused source.
-    pub const NO_SOURCE: Self = Self(254);
+    pub const NO_SOURCE: Self = Self(106);
     /// Never read: fills an unused result.
-    pub const NO_RESULT: Self = Self(255);
+    pub const NO_RESULT: Self = Self(107);
 
     pub const fn gpr(number: usize) -> Self {
         Self(number as u8 % 32)
@@ -43,32 +44,35 @@ impl Tracked {
 
 /// The first cycle in which an instruction that reads each register can start.
 #[derive(Clone)]
-pub struct Scoreboard([Stamp; 256]);
+pub struct Scoreboard([Stamp; 108]);
 
 impl Default for Scoreboard {
     fn default() -> Self {
-        Self([Stamp::default(); 256])
+        Self([Stamp::default(); 108])
     }
 }
 
 impl Scoreboard {
-    #[inline(always)]
     pub fn all(&self, [a, b, c]: [Tracked; 3]) -> Stamp {
         self[a].max(self[b]).max(self[c])
+    }
+}
+
+impl State for Scoreboard {
+    fn visit(&mut self, visitor: &mut impl Visitor) {
+        self.0[..Tracked::NO_SOURCE.0.into()].iter_mut().for_each(|ready| visitor.stamp(ready));
     }
 }
 
 impl Index<Tracked> for Scoreboard {
     type Output = Stamp;
 
-    #[inline(always)]
     fn index(&self, register: Tracked) -> &Stamp {
         &self.0[usize::from(register.0)]
     }
 }
 
 impl IndexMut<Tracked> for Scoreboard {
-    #[inline(always)]
     fn index_mut(&mut self, register: Tracked) -> &mut Stamp {
         &mut self.0[usize::from(register.0)]
     }
@@ -121,7 +125,6 @@ impl Branch {
         Some(branch)
     }
 
-    #[inline(always)]
     pub fn tests_condition(&self) -> bool {
         self.condition != Tracked::NO_SOURCE
     }

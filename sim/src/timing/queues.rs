@@ -1,8 +1,9 @@
 //! Queues and widths as times, so that nothing has to be stepped cycle by cycle.
 
 use super::Stamp;
+use super::pipelined::{State, Visitor, state};
 
-const DEPTH: usize = 64;
+const CAPACITY: usize = 64;
 
 /// When the latest instructions passed some point, in order.
 ///
@@ -10,57 +11,75 @@ const DEPTH: usize = 64;
 /// up. For a stage n wide, `back(n) + 1` is the first cycle with room.
 #[derive(Clone)]
 pub struct History {
-    times: [Stamp; DEPTH],
+    times: [Stamp; CAPACITY],
     count: usize,
-}
-
-impl Default for History {
-    fn default() -> Self {
-        Self { times: [Stamp::default(); DEPTH], count: 0 }
-    }
+    depth: usize,
 }
 
 impl History {
-    /// The `n`th latest time, for `n` from 1 to 62.
-    #[inline(always)]
+    /// Remembers `depth` times, which is at most 64.
+    pub fn new(depth: usize) -> Self {
+        Self { times: [Stamp::default(); CAPACITY], count: 0, depth }
+    }
+
+    #[inline]
+    fn slot(&self, n: usize) -> usize {
+        debug_assert!((1..=self.depth).contains(&n));
+        self.count.wrapping_sub(n) % CAPACITY
+    }
+
+    /// The `n`th latest time.
+    #[inline]
     pub fn back(&self, n: usize) -> Stamp {
-        self.times[self.count.wrapping_sub(n) % DEPTH]
+        self.times[self.slot(n)]
     }
 
-    #[inline(always)]
+    #[inline]
+    pub fn latest(&self) -> Stamp {
+        self.back(1)
+    }
+
+    /// The earliest time that is still remembered.
+    #[inline]
+    pub fn oldest(&self) -> Stamp {
+        self.back(self.depth)
+    }
+
+    #[inline]
     pub fn push(&mut self, time: Stamp) {
-        self.times[self.count % DEPTH] = time;
         self.count = self.count.wrapping_add(1);
+        self.replace_latest(time);
     }
 
+    #[inline]
     pub fn replace_latest(&mut self, time: Stamp) {
-        self.times[self.count.wrapping_sub(1) % DEPTH] = time;
+        self.times[self.slot(1)] = time;
     }
+}
 
-    /// Pushes `time` up to twice, without a branch for the host to mispredict.
-    #[inline(always)]
-    pub fn push_copies(&mut self, time: Stamp, copies: usize) {
-        self.times[self.count % DEPTH] = time;
-        self.times[self.count.wrapping_add(1) % DEPTH] = time;
-        self.count = self.count.wrapping_add(copies);
+impl State for History {
+    fn visit(&mut self, visitor: &mut impl Visitor) {
+        (1..=self.depth).for_each(|n| visitor.stamp(&mut self.times[self.slot(n)]));
     }
 }
 
 /// Three interchangeable resources, such as reservation stations, by when each is free.
 #[derive(Clone, Default)]
-pub struct Trio([Stamp; 3]);
+pub struct Trio {
+    free: [Stamp; 3],
+}
+
+state!(Trio { free });
 
 impl Trio {
-    #[inline(always)]
     pub fn first_free(&self) -> Stamp {
-        self.0[0]
+        self.free[0]
     }
 
     /// Takes the resource that is free first, until `time`.
-    #[inline(always)]
     pub fn hold_until(&mut self, time: Stamp) {
-        let [_, middle, last] = self.0;
-        self.0 = [middle.min(time), middle.max(time).min(last), last.max(time)];
+        let [_, middle, last] = self.free;
+        self.free = [middle.min(time), middle.max(time).min(last), last.max(time)];
     }
 }
 
@@ -80,7 +99,7 @@ mod tests {
 
         #[test]
         fn a_stage_passes_exactly_its_width_when_saturated(width in 1..=60usize, count in 1..500usize) {
-            let mut history = History::default();
+            let mut history = History::new(width);
             for index in 0..count {
                 history.push(history.back(width) + 1);
                 prop_assert_eq!(history.back(1).cycle(), (index / width + 1) as u64);

@@ -22,12 +22,18 @@ pub fn options(fidelity: Fidelity) -> Options {
     options
 }
 
-/// Every run in these tests has its sums checked.
+/// Every run in these tests has its sums checked, and is repeated without the memo.
 pub fn run_with(machine: &Machine, options: &Options, source: &str) -> (Program, Recording) {
     let program = Program::from_bytes("test.s", source.into()).unwrap();
     let recording =
         porbeagle_sim::run(&program, machine, options, |_| ControlFlow::Continue(())).unwrap();
     check_sums(&recording);
+    if options.fidelity == Fidelity::Cycle {
+        let mut options = options.clone();
+        options.without_memo = true;
+        let plain = porbeagle_sim::run(&program, machine, &options, |_| ControlFlow::Continue(()));
+        assert!(plain.unwrap() == recording, "the memo changed the result of:\n{source}");
+    }
     (program, recording)
 }
 

@@ -1,19 +1,14 @@
 //! The integer, floating-point and vector units.
 
-use porbeagle_isa::bus::Operands;
-
+use super::fetch::REDIRECT;
 use super::lower::{Operation, VectorUnit};
 use super::sequencer::{Passage, reusable};
 use super::spec::Cost;
-use super::{Pipeline, Turn};
+use super::{Pipeline, Question, Spec, Turn};
 use crate::Cause;
-use crate::counts::Sink;
-use crate::engine::Effect;
+use crate::timing::pipelined::state;
 use crate::timing::ppc::Tracked;
 use crate::timing::{History, Stamp, Trio};
-
-/// The multiplier finishes early when the top 15 bits of its second operand are alike.
-const SHORT_MULTIPLIER_BITS: u8 = 18;
 
 /// An operation that keeps its unit busy for longer than this counts as slow in itself.
 const SLOW_REPEAT: u8 = 8;
@@ -25,31 +20,39 @@ const FLOAT_BURST: usize = 4;
 const VECTOR_WIDTH: usize = 2;
 
 /// A unit that starts instructions in order, from reservation stations.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct InOrderUnit {
-    pub started: History,
+    started: History,
     next_issue: Stamp,
     pub free: Stamp,
 }
 
+state!(InOrderUnit { started, next_issue, free });
+
 impl InOrderUnit {
-    /// A station can be issued to in the cycle in which its last instruction starts.
-    #[inline(always)]
-    pub fn station(&self, stations: usize) -> Stamp {
-        self.started.back(stations).max(self.next_issue)
+    pub fn new(stations: usize) -> Self {
+        Self {
+            started: History::new(stations),
+            next_issue: Stamp::default(),
+            free: Stamp::default(),
+        }
     }
 
-    #[inline(always)]
-    pub fn start(&mut self, issued: Stamp, operands: Stamp, repeat: u8) -> Stamp {
-        let started = (issued + 1).max(operands).max(self.free);
+    /// A station can be issued to in the cycle in which its last instruction starts.
+    pub fn station(&self) -> Stamp {
+        self.started.oldest().max(self.next_issue)
+    }
+
+    pub fn start(&mut self, issued: Stamp, allowed: Stamp, repeat: u64) -> Stamp {
+        let started = (issued + 1).max(allowed).max(self.free);
         self.next_issue = issued.because(Cause::UnitBusy) + 1;
         self.started.push(started.because(Cause::UnitBusy));
-        self.free = started.because(Cause::UnitBusy) + repeat.into();
+        self.free = started.because(Cause::UnitBusy) + repeat;
         started
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Units {
     /// The single station of each IU1.
     simple: Trio,
@@ -57,194 +60,166 @@ pub struct Units {
     float: InOrderUnit,
     float_dispatched: Stamp,
     float_issued: History,
+    float_started: History,
     float_completed: History,
     vector: [InOrderUnit; 4],
     vector_dispatched: History,
     vector_issued: History,
 }
 
+state!(Units {
+    simple,
+    complex,
+    float,
+    float_dispatched,
+    float_issued,
+    float_started,
+    float_completed,
+    vector,
+    vector_dispatched,
+    vector_issued
+});
+
+impl Units {
+    pub fn new(spec: &Spec) -> Self {
+        Self {
+            simple: Trio::default(),
+            complex: InOrderUnit::new(2),
+            float: InOrderUnit::new(2),
+            float_dispatched: Stamp::default(),
+            float_issued: History::new(spec.queues.float_issue),
+            float_started: History::new(FLOAT_BURST),
+            float_completed: History::new(spec.renames.float_status),
+            vector: std::array::from_fn(|_| InOrderUnit::new(1)),
+            vector_dispatched: History::new(VECTOR_WIDTH),
+            vector_issued: History::new(spec.queues.vector_issue.max(VECTOR_WIDTH)),
+        }
+    }
+}
+
 /// The last cycle of an operation whose first is `started`.
-#[inline(always)]
 fn last_cycle(started: Stamp, cycles: u8) -> Stamp {
     started + (u64::from(cycles) - 1)
 }
 
-fn changes_summary_overflow(effects: &[Effect]) -> bool {
-    effects.iter().any(|effect| effect.operands() == Some(Operands::SummaryOverflowChanged))
-}
-
 impl Pipeline {
-    #[inline(always)]
-    fn publish(&mut self, operation: &Operation, result: Stamp, side_result: Stamp) {
+    fn publish(&mut self, operation: &Operation, result: Stamp, flags: Stamp) {
         self.ready[operation.result] = result.because(Cause::Dependency);
-        self.ready[operation.side_result] = side_result.because(Cause::Dependency);
-    }
-
-    /// Blames the execute cycles of a slow operation on it, and the wait to start on its own cause.
-    fn slow(&mut self, started: Stamp, turn: &mut Turn<impl Sink>) -> Stamp {
-        self.sequencer.account.charge(started, &mut turn.payer);
-        started.because(Cause::SlowOperation)
-    }
-
-    #[inline(always)]
-    fn in_simple_unit(
-        &mut self,
-        operation: &Operation,
-        allowed: Stamp,
-        turn: &mut Turn<impl Sink>,
-    ) -> Stamp {
-        let Cost { latency, repeat } = operation.cost;
-        let (dispatched, issued) =
-            self.issue_general(operation, turn.fetched, self.units.simple.first_free());
-        let started = (issued + 1).max(self.ready.all(operation.sources)).max(allowed);
-        self.units.simple.hold_until(last_cycle(started, repeat).because(Cause::UnitBusy));
-        let finished = last_cycle(started, latency.max(repeat));
-        self.publish(operation, started + latency.into(), finished + 1);
-        self.complete(operation, Passage { dispatched, issued, started, finished }, turn)
-    }
-
-    #[inline(always)]
-    pub(super) fn simple(&mut self, operation: &Operation, turn: &mut Turn<impl Sink>) {
-        self.in_simple_unit(operation, Stamp::default(), turn);
-    }
-
-    #[inline(never)]
-    pub(super) fn simple_with_care(
-        &mut self,
-        operation: &Operation,
-        effects: &[Effect],
-        turn: &mut Turn<impl Sink>,
-    ) {
-        let completed = self.in_simple_unit(operation, self.serialization(operation), turn);
-        if changes_summary_overflow(effects) {
-            self.refetch(completed.because(Cause::Serialization), &mut turn.payer);
+        for field in (0..8).filter(|field| operation.condition_fields & 1 << field != 0) {
+            self.ready[Tracked::cr(field)] = flags.because(Cause::Dependency);
         }
     }
 
-    /// IU2 has two stations, and a finish cycle that only the results of arithmetic bypass.
-    #[inline(never)]
-    pub(super) fn complex(
-        &mut self,
-        operation: &Operation,
-        effects: &[Effect],
-        turn: &mut Turn<impl Sink>,
-    ) {
-        let cost = match effects.first().and_then(Effect::operands) {
-            Some(Operands::MultiplierBits(..=SHORT_MULTIPLIER_BITS)) => {
-                self.spec.timing.multiply_short
-            }
-            _ => operation.cost,
-        };
+    /// Blames the execute cycles of a slow operation on it, and the wait to start on its own cause.
+    fn slow(&mut self, started: Stamp, turn: &mut Turn) -> Stamp {
+        self.sequencer.account.charge(started, turn);
+        started.because(Cause::SlowOperation)
+    }
+
+    /// `mtxer`, and any change to XER\[SO\], flush everything younger (AN2203 p31).
+    fn complete_integer(&mut self, operation: &Operation, passage: Passage, turn: &mut Turn) {
+        let completed = self.complete(operation, passage, turn);
+        if operation.refetches
+            || operation.can_overflow && turn.ask(Question::OverflowChanged, completed).value() != 0
+        {
+            self.refetch(completed, turn);
+        }
+    }
+
+    pub(super) fn simple(&mut self, operation: &Operation, turn: &mut Turn) {
+        let Cost { latency, repeat } = operation.cost;
         let (dispatched, issued) =
-            self.issue_general(operation, turn.fetched, self.units.complex.station(2));
-        let operands = self.ready.all(operation.sources).max(self.serialization(operation));
-        let mut started = self.units.complex.start(issued, operands, cost.repeat);
+            self.issue_general(operation, turn.fetched, self.units.simple.first_free());
+        let started = (issued + 1).max(self.may_start(operation));
+        self.units.simple.hold_until(last_cycle(started, repeat).because(Cause::UnitBusy));
+        let finished = last_cycle(started, latency.max(repeat));
+        self.publish(operation, started + latency.into(), finished + 1);
+        self.complete_integer(operation, Passage { dispatched, issued, started, finished }, turn);
+    }
+
+    /// IU2 has a finish cycle, which only the results of arithmetic bypass.
+    pub(super) fn complex(&mut self, operation: &Operation, turn: &mut Turn) {
+        let is_short =
+            operation.varies && turn.ask(Question::ShortMultiplier, turn.fetched).value() != 0;
+        let cost = if is_short { self.spec.timing.multiply_short } else { operation.cost };
+        let (dispatched, issued) =
+            self.issue_general(operation, turn.fetched, self.units.complex.station());
+        let mut started =
+            self.units.complex.start(issued, self.may_start(operation), cost.repeat.into());
         if cost.repeat > SLOW_REPEAT {
             started = self.slow(started, turn);
         }
         let finished = started + cost.latency.into();
         self.publish(operation, finished + operation.serialized.into(), finished + 1);
-        if operation.condition_fields.count_ones() > 1 {
-            for field in (0..8).filter(|field| operation.condition_fields & 1 << field != 0) {
-                self.ready[Tracked::cr(field)] = self.ready[operation.side_result];
-            }
-        }
-        let completed =
-            self.complete_first(operation, Passage { dispatched, issued, started, finished }, turn);
-        if operation.refetches || changes_summary_overflow(effects) {
-            self.refetch(completed.because(Cause::Serialization), &mut turn.payer);
-        }
+        self.complete_integer(operation, Passage { dispatched, issued, started, finished }, turn);
     }
 
-    /// The FPU has two stations, and a finish cycle that its register results bypass (AN2203 p33).
-    #[inline(never)]
-    pub(super) fn float(
-        &mut self,
-        operation: &Operation,
-        effect: Option<&Effect>,
-        turn: &mut Turn<impl Sink>,
-    ) {
-        let (Cost { latency, repeat }, timing) = (operation.cost, &self.spec.timing);
-        let denormal = match effect.and_then(Effect::operands) {
-            Some(Operands::Denormal { inputs, result }) => {
-                let on_inputs = if inputs > 0 {
-                    u64::from(timing.denormal_input) + u64::from(inputs) - 1
-                } else {
-                    0
-                };
-                on_inputs + if result { timing.denormal_result.into() } else { 0 }
-            }
-            _ => 0,
-        };
+    /// The FPU has a finish cycle, which its register results bypass (AN2203 p33).
+    pub(super) fn float(&mut self, operation: &Operation, turn: &mut Turn) {
+        let denormal = turn.ask(Question::DenormalCycles, turn.fetched).value();
+        let [latency, repeat] = [operation.cost.latency, operation.cost.repeat]
+            .map(|cycles| u64::from(cycles) + denormal);
 
-        let entry = reusable(self.units.float_issued.back(self.spec.queues.float_issue));
-        let earliest = turn.fetched.max(entry).max(self.units.float_dispatched + 1);
-        let dispatched = self.dispatch(0, earliest.max(self.other_rename_free(operation)));
-        self.units.float_dispatched = dispatched.because(Cause::UnitBusy);
-        let issued = (dispatched + 1).max(self.units.float.station(2));
-        self.units.float_issued.push(issued);
+        let entry = reusable(self.units.float_issued.oldest());
+        let dispatched = self.dispatch(
+            operation.renames,
+            turn.fetched.max(entry).max(self.units.float_dispatched + 1),
+        );
+        let issued = (dispatched + 1).max(self.units.float.station());
 
         // An FPSCR rename is needed in the fourth stage, and can be reused two cycles after its
         // last holder completes (AN2203 p33, p34).
-        let status_rename = self.units.float_completed.back(self.spec.renames.float_status) + 2 - 3;
-        let after_burst = self.units.float.started.back(FLOAT_BURST) + (FLOAT_BURST as u64 + 1);
-        let operands = self.ready.all(operation.sources).max(self.serialization(operation));
-        let mut started =
-            self.units.float.start(issued, operands.max(status_rename).max(after_burst), repeat);
-        self.units.float.free = self.units.float.free + denormal;
-        if repeat > SLOW_REPEAT || denormal > 0 {
+        let status_rename = self.units.float_completed.oldest() + 2 - 3;
+        let after_burst = self.units.float_started.oldest() + (FLOAT_BURST as u64 + 1);
+        let allowed = self.may_start(operation).max(status_rename).max(after_burst);
+        let mut started = self.units.float.start(issued, allowed, repeat);
+        if repeat > SLOW_REPEAT.into() || denormal > 0 {
             started = self.slow(started, turn);
         }
-        let finished = started + (u64::from(latency) + denormal);
+        let finished = started + latency;
         self.publish(operation, finished, finished + 1);
         let completed =
-            self.complete_first(operation, Passage { dispatched, issued, started, finished }, turn);
+            self.complete(operation, Passage { dispatched, issued, started, finished }, turn);
+
+        self.units.float_dispatched = dispatched.because(Cause::UnitBusy);
+        self.units.float_issued.push(issued.because(Cause::UnitBusy));
+        self.units.float_started.push(started.because(Cause::UnitBusy));
         self.units.float_completed.push(completed.because(Cause::UnitBusy));
     }
 
-    /// The vector issue queue is in order, and each unit has one station (AN2203 p14).
-    #[inline(never)]
-    pub(super) fn vector(
-        &mut self,
-        operation: &Operation,
-        unit: VectorUnit,
-        effect: Option<&Effect>,
-        turn: &mut Turn<impl Sink>,
-    ) {
+    /// The vector issue queue is in order (AN2203 p14).
+    pub(super) fn vector(&mut self, operation: &Operation, unit: VectorUnit, turn: &mut Turn) {
         let entry = reusable(self.units.vector_issued.back(self.spec.queues.vector_issue));
-        let earliest =
-            turn.fetched.max(entry).max(self.units.vector_dispatched.back(VECTOR_WIDTH) + 1);
-        let dispatched = self.dispatch(0, earliest.max(self.other_rename_free(operation)));
-        let operands = self.ready.all(operation.sources).max(self.serialization(operation));
+        let earliest = turn.fetched.max(entry).max(self.units.vector_dispatched.oldest() + 1);
+        let dispatched = self.dispatch(operation.renames, earliest);
+        let allowed = self.may_start(operation);
 
         let Units { vector, vector_dispatched, vector_issued, .. } = &mut self.units;
-        let in_order = vector_issued.back(1).max(vector_issued.back(VECTOR_WIDTH) + 1);
-        let issued = (dispatched + 1).max(in_order).max(vector[unit as usize].station(1));
+        let in_order = vector_issued.latest().max(vector_issued.back(VECTOR_WIDTH) + 1);
+        let issued = (dispatched + 1).max(in_order).max(vector[unit as usize].station());
         vector_dispatched.push(dispatched.because(Cause::UnitBusy));
         vector_issued.push(issued.because(Cause::UnitBusy));
-        let started = vector[unit as usize].start(issued, operands, operation.cost.repeat);
+        let started = vector[unit as usize].start(issued, allowed, operation.cost.repeat.into());
 
         let finished = last_cycle(started, operation.cost.latency);
         self.publish(operation, finished + 1, finished + 1);
         let completed =
             self.complete(operation, Passage { dispatched, issued, started, finished }, turn);
-        if effect.is_some() {
+        if operation.varies && turn.ask(Question::DenormalCycles, completed).value() > 0 {
             // In Java mode the unit leaves arithmetic on denormals to software.
-            self.refetch(
-                completed.because(Cause::SlowOperation) + self.vector_assist,
-                &mut turn.payer,
+            self.redirect(
+                completed.because(Cause::SlowOperation) + (self.vector_assist + REDIRECT),
+                turn,
             );
         }
     }
 
     /// `isync`, or an instruction that traps: everything is flushed once it is the oldest.
-    #[inline(never)]
-    pub(super) fn refetching(&mut self, operation: &Operation, turn: &mut Turn<impl Sink>) {
-        let dispatched = self.dispatch(0, turn.fetched);
+    pub(super) fn refetching(&mut self, operation: &Operation, turn: &mut Turn) {
+        let dispatched = self.dispatch(operation.renames, turn.fetched);
         let finished = dispatched.max(self.oldest());
         let passage = Passage { dispatched, issued: dispatched, started: finished, finished };
         let completed = self.complete(operation, passage, turn);
-        self.fetch.forget_line();
-        self.refetch(completed.because(Cause::Serialization), &mut turn.payer);
+        self.refetch(completed, turn);
     }
 }

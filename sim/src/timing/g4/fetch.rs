@@ -1,10 +1,9 @@
 //! Instruction fetch: one group a cycle, which ends at the end of a cache line.
 
-use super::{Pipeline, Turn};
+use super::{Pipeline, Question, Turn};
 use crate::Cause;
-use crate::cache::Payer;
-use crate::counts::Sink;
 use crate::timing::Stamp;
+use crate::timing::pipelined::state;
 
 /// From the cycle that redirects fetch to the new instructions' first cycle in the queue, through
 /// the two fetch stages (AN2203 p20).
@@ -15,81 +14,75 @@ const QUEUE_TO_COMPLETION: u64 = 3;
 
 #[derive(Clone)]
 pub struct Fetch {
-    /// When the open group reaches the instruction queue.
+    /// When the open group reaches the instruction queue or, if it is full, when the next can.
     time: Stamp,
-    /// When the next group can.
-    next: Stamp,
     /// Instructions that the open group still has room for.
     room: usize,
-    line: u64,
+    redirected: bool,
 }
+
+state!(Fetch { time, room, redirected });
 
 impl Fetch {
     pub fn new() -> Self {
-        let first = Stamp::new(REDIRECT, Cause::Fetch);
-        Self { time: first, next: first, room: 0, line: u64::MAX }
+        Self { time: Stamp::new(REDIRECT, Cause::Fetch), room: 0, redirected: true }
     }
 
     /// The earliest that one more instruction could reach the queue.
     pub fn time(&self) -> Stamp {
-        if self.room == 0 { self.next } else { self.time }
+        self.time
     }
 
     /// Ends the open group. The next reaches the queue at `time`.
-    #[inline(always)]
     pub fn redirect(&mut self, time: Stamp) {
-        (self.next, self.room) = (time, 0);
-    }
-
-    /// Makes the next group look at the cache, even if it is in the same line.
-    pub fn forget_line(&mut self) {
-        self.line = u64::MAX;
+        *self = Self { time, room: 0, redirected: true };
     }
 }
 
 impl Pipeline {
-    /// Brings the instruction at `address` into the queue, as though it lay `shift` bytes later.
-    #[inline(always)]
-    pub(super) fn fetch_next<'a, S: Sink>(
-        &mut self,
-        address: u64,
-        shift: u64,
-        mut payer: Payer<'a, S>,
-    ) -> Turn<'a, S> {
+    /// Brings an instruction into the queue, as though it lay `shift` bytes later.
+    pub(super) fn fetch_next(&mut self, shift: u64, turn: &mut Turn) {
         if self.fetch.room == 0 {
-            self.open_group(address, shift, &mut payer);
+            let offset = turn.address.wrapping_add(shift) % self.line_bytes;
+            self.fetch.room =
+                self.spec.width.fetch.min((self.line_bytes - offset).div_ceil(4) as usize);
+
+            // The group waits until the queue has room for all of it.
+            let left =
+                self.sequencer.dispatched.back(self.spec.queues.instruction + 1 - self.fetch.room);
+            self.fetch.time = self.fetch.time.max(left.because(Cause::Fetch) + 1);
         }
-        self.fetch.room -= 1;
-        Turn { address, fetched: self.fetch.time, payer }
-    }
-
-    #[inline(always)]
-    fn open_group(&mut self, address: u64, shift: u64, payer: &mut Payer<impl Sink>) {
-        let line_bytes = self.memory.line;
-        let left_in_line = line_bytes - (address.wrapping_add(shift) & (line_bytes - 1));
-        let size = self.spec.width.fetch.min(left_in_line.div_ceil(4) as usize);
-
-        // The group waits until the queue has room for all of it.
-        let must_have_left = self.spec.queues.instruction + 1 - size;
-        let room = self.sequencer.dispatched.back(must_have_left).because(Cause::Fetch) + 1;
-        let mut time = self.fetch.next.max(room);
-
-        let line = address & !(line_bytes - 1);
-        if std::mem::replace(&mut self.fetch.line, line) != line
-            && let Some((delay, cause)) = self.memory.fetch(address, time.cycle(), payer)
+        if (std::mem::take(&mut self.fetch.redirected)
+            || turn.address.is_multiple_of(self.line_bytes))
+            && let Some(arrival) =
+                turn.ask(Question::Fetch, self.fetch.time).delayed(self.fetch.time)
         {
-            self.sequencer.account.charge(time + (QUEUE_TO_COMPLETION - 1), payer);
-            time = time.because(cause) + delay;
-            self.sequencer.account.charge(time + (QUEUE_TO_COMPLETION - 1), payer);
+            self.starve_until(self.fetch.time, turn);
+            self.starve_until(arrival, turn);
+            self.fetch.time = arrival;
         }
-        self.fetch = Fetch { time, next: time.because(Cause::Fetch) + 1, room: size, line };
+        turn.fetched = self.fetch.time;
+        self.fetch.room -= 1;
+        if self.fetch.room == 0 {
+            self.fetch.time = self.fetch.time.because(Cause::Fetch) + 1;
+        }
     }
 
-    /// Flushes everything younger in cycle `flushed`, and charges the refill of the pipeline to the
-    /// instruction that caused it, for the cause in that stamp.
-    #[inline(always)]
-    pub(super) fn refetch(&mut self, flushed: Stamp, payer: &mut Payer<impl Sink>) {
-        self.fetch.redirect(flushed + REDIRECT);
-        self.sequencer.account.charge(flushed + (REDIRECT + QUEUE_TO_COMPLETION - 1), payer);
+    /// Charges the cycles in which nothing can complete because nothing reaches the queue before
+    /// `arrival`.
+    fn starve_until(&mut self, arrival: Stamp, turn: &mut Turn) {
+        self.sequencer.account.charge(arrival + (QUEUE_TO_COMPLETION - 1), turn);
+    }
+
+    /// Fetches from elsewhere, to reach the queue at `arrival`. The gap is charged to the instruction
+    /// that caused it, for the cause in that stamp.
+    pub(super) fn redirect(&mut self, arrival: Stamp, turn: &mut Turn) {
+        self.fetch.redirect(arrival);
+        self.starve_until(arrival, turn);
+    }
+
+    /// Flushes everything younger than an instruction that has just completed.
+    pub(super) fn refetch(&mut self, completed: Stamp, turn: &mut Turn) {
+        self.redirect(completed.because(Cause::Serialization) + REDIRECT, turn);
     }
 }

@@ -2,26 +2,21 @@
 
 use porbeagle_isa::ppc::{Class, Instruction, Register, Role, Use, spr};
 
+use super::sequencer::Renames;
 use super::spec::{Cost, Timings};
-use crate::counts::SiteId;
 use crate::timing::Located;
 use crate::timing::ppc::Tracked;
 
 /// The way that an instruction takes through the core.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
-    /// Any of the three IU1s, with nothing more to consider.
+    /// Any of the three IU1s.
     Simple,
-    /// An IU1, serialised or able to change XER\[SO\].
-    SimpleWithCare,
     /// IU2: multiplies, divides, and moves of the condition and special registers.
     Complex,
     Float,
     Vector(VectorUnit),
-    Load,
-    Store,
-    /// The rest of the load/store unit's work.
-    Memory(Class),
+    Memory(Access),
     /// Needs no unit, and makes the processor fetch again.
     Refetch,
 }
@@ -34,17 +29,22 @@ pub enum VectorUnit {
     Float,
 }
 
-/// The rename registers, other than general ones, that a result needs.
+/// The kinds of work of the load/store unit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum File {
-    Float,
-    Vector,
+pub enum Access {
+    Load,
+    Store,
+    LoadMultiple,
+    StoreMultiple,
+    StoreConditional,
+    Hint,
+    Maintain,
+    Sync,
 }
 
 /// One instruction, as the 7450 sees it.
 #[derive(Clone, Copy, Debug)]
 pub struct Operation {
-    pub site: SiteId,
     pub route: Route,
     /// A load's latency is what it takes beyond an integer load's.
     pub cost: Cost,
@@ -52,15 +52,18 @@ pub struct Operation {
     pub serialized: bool,
     /// Flushes everything younger when it completes.
     pub refetches: bool,
+    /// Whether it can change XER\[SO\], which does the same.
+    pub can_overflow: bool,
+    /// Whether its operands' values can change its cost: a multiply, or vector arithmetic.
+    pub varies: bool,
     /// What it needs in order to start. A store's data is not needed until the store completes.
     pub sources: [Tracked; 3],
     pub result: Tracked,
-    /// A condition register field, or an updated base register.
-    pub side_result: Tracked,
-    /// The fields that an `mtcrf` writes, as a mask with field 0 lowest.
+    /// The base register of a load or store with update.
+    pub updated: Tracked,
+    /// The condition register fields that it writes, as a mask with field 0 lowest.
     pub condition_fields: u8,
-    pub general_renames: u8,
-    pub other_rename: Option<File>,
+    pub renames: Renames,
     /// The first register of a multiple-word or string instruction.
     pub first_register: u8,
 }
@@ -78,7 +81,7 @@ const FREE: bool = false;
 
 /// Units and serialisation, from AN2203 (p31) and the UNISIM model of the 7447A.
 fn plan(instruction: Instruction, t: &Timings) -> (Route, Cost, bool) {
-    use Route::{Complex, Float, Load, Memory, Refetch, Simple, Store, Vector};
+    use Route::{Complex, Float, Memory, Refetch, Simple, Vector};
     let (word, class) = (instruction.word(), instruction.row().class);
     match class {
         Class::Shift | Class::RotateInsert if word.records() => {
@@ -105,22 +108,27 @@ fn plan(instruction: Instruction, t: &Timings) -> (Route, Cost, bool) {
         },
         Class::MoveToSpecial | Class::MoveToMsr => (Complex, alone(t.move_to_special), SERIALIZED),
 
-        Class::Load | Class::LoadAlgebraic | Class::LoadVector => (Load, every(1), FREE),
-        Class::LoadFloat => (Load, Cost { latency: t.load_float_extra, repeat: 1 }, FREE),
-        Class::LoadReserve => (Load, every(1), SERIALIZED),
-        Class::Store | Class::StoreVector | Class::ZeroLine => (Store, every(1), FREE),
-        Class::StoreFloat => (Store, every(t.store_float_repeat), FREE),
-        Class::FlushLine => (Memory(class), every(t.flush_repeat), FREE),
-        Class::OrderStores => (Memory(class), every(t.order_stores_repeat), FREE),
-        Class::Sync => (Memory(class), alone(t.sync), SERIALIZED),
-        Class::LoadShiftControl
-        | Class::LoadMultiple
-        | Class::StoreMultiple
-        | Class::StoreConditional
-        | Class::Touch
-        | Class::InvalidateCode
-        | Class::StartStream
-        | Class::StopStream => (Memory(class), every(1), FREE),
+        Class::Load | Class::LoadAlgebraic | Class::LoadVector | Class::LoadShiftControl => {
+            (Memory(Access::Load), every(1), FREE)
+        }
+        Class::LoadFloat => {
+            (Memory(Access::Load), Cost { latency: t.load_float_extra, repeat: 1 }, FREE)
+        }
+        Class::LoadReserve => (Memory(Access::Load), every(1), SERIALIZED),
+        Class::LoadMultiple => (Memory(Access::LoadMultiple), every(1), FREE),
+        Class::Store | Class::StoreVector | Class::ZeroLine => {
+            (Memory(Access::Store), every(1), FREE)
+        }
+        Class::StoreFloat => (Memory(Access::Store), every(t.store_float_repeat), FREE),
+        Class::StoreMultiple => (Memory(Access::StoreMultiple), every(1), FREE),
+        Class::StoreConditional => (Memory(Access::StoreConditional), every(1), FREE),
+        Class::Touch | Class::StartStream | Class::StopStream => {
+            (Memory(Access::Hint), every(1), FREE)
+        }
+        Class::FlushLine => (Memory(Access::Maintain), every(t.flush_repeat), FREE),
+        Class::InvalidateCode => (Memory(Access::Maintain), every(1), FREE),
+        Class::OrderStores => (Memory(Access::Maintain), every(t.order_stores_repeat), FREE),
+        Class::Sync => (Memory(Access::Sync), alone(t.sync), SERIALIZED),
 
         Class::Float | Class::FloatCompare => (Float, t.float, FREE),
         Class::FloatDivideSingle => (Float, t.float_divide_single, FREE),
@@ -149,36 +157,39 @@ fn plan(instruction: Instruction, t: &Timings) -> (Route, Cost, bool) {
 
 impl Operation {
     /// An instruction that traps.
-    pub fn trap(site: SiteId) -> Self {
-        Self {
-            site,
-            route: Route::Refetch,
-            cost: alone(1),
-            serialized: false,
-            refetches: false,
-            sources: [Tracked::NO_SOURCE; 3],
-            result: Tracked::NO_RESULT,
-            side_result: Tracked::NO_RESULT,
-            condition_fields: 0,
-            general_renames: 0,
-            other_rename: None,
-            first_register: 0,
-        }
-    }
+    pub const TRAP: Self = Self {
+        route: Route::Refetch,
+        cost: alone(1),
+        serialized: false,
+        refetches: false,
+        can_overflow: false,
+        varies: false,
+        sources: [Tracked::NO_SOURCE; 3],
+        result: Tracked::NO_RESULT,
+        updated: Tracked::NO_RESULT,
+        condition_fields: 0,
+        renames: [0; 3],
+        first_register: 0,
+    };
 
     pub fn new(located: &Located<Instruction>, timings: &Timings) -> Self {
-        let mut operation = Self::trap(located.site);
-        let Some(instruction) = located.instruction else { return operation };
-        let (word, class) = (instruction.word(), instruction.row().class);
-        (operation.route, operation.cost, operation.serialized) = plan(instruction, timings);
-        operation.refetches = class == Class::MoveToSpecial && word.spr() == spr::XER;
-        operation.first_register = word.rt() as u8;
+        let Some(instruction) = located.instruction else { return Self::TRAP };
+        let (word, class, uses) = (instruction.word(), instruction.row().class, instruction.uses());
+        let (route, cost, serialized) = plan(instruction, timings);
+        let mut operation = Self {
+            route,
+            cost,
+            serialized,
+            refetches: class == Class::MoveToSpecial && word.spr() == spr::XER,
+            can_overflow: uses.contains(&Use { register: Register::Overflow, role: Role::Merged }),
+            varies: matches!(
+                class,
+                Class::Multiply | Class::MultiplyImmediate | Class::VectorFloat
+            ),
+            first_register: word.rt() as u8,
+            ..Self::TRAP
+        };
 
-        let uses = instruction.uses();
-        let can_overflow = uses.contains(&Use { register: Register::Overflow, role: Role::Merged });
-        if operation.route == Route::Simple && (operation.serialized || can_overflow) {
-            operation.route = Route::SimpleWithCare;
-        }
         // Each piece of a multiple-word instruction names its own register.
         let in_pieces = matches!(class, Class::LoadMultiple | Class::StoreMultiple);
         let uses = uses.iter().filter(|used| !in_pieces || used.role == Role::Address);
@@ -193,18 +204,27 @@ impl Operation {
     }
 
     fn add_result(&mut self, Use { register, role }: Use) {
-        let Some(tracked) = Tracked::of(register) else { return };
         match register {
-            Register::Gpr(_) => self.general_renames += 1,
-            Register::Fpr(_) => self.other_rename = Some(File::Float),
-            Register::Vr(_) => self.other_rename = Some(File::Vector),
-            Register::Cr(field) => self.condition_fields |= 1 << field,
+            Register::Gpr(_) => self.renames[0] += 1,
+            Register::Fpr(_) => self.renames[1] += 1,
+            Register::Vr(_) => self.renames[2] += 1,
+            Register::Cr(field) => return self.condition_fields |= 1 << field,
             _ => {}
         }
-        if role == Role::UpdatedBase || matches!(register, Register::Cr(_)) {
-            self.side_result = tracked;
-        } else {
-            self.result = tracked;
+        if let Some(tracked) = Tracked::of(register) {
+            *if role == Role::UpdatedBase { &mut self.updated } else { &mut self.result } = tracked;
+        }
+    }
+
+    /// Whether it completes only from the bottom entry of the completion queue. That is the rule
+    /// for a store, which must be the oldest instruction (AN2203 p31). No document states it for
+    /// IU2, but GMP's multiplication loops time exactly so.
+    pub fn completes_first(&self) -> bool {
+        match self.route {
+            Route::Memory(access) => {
+                !matches!(access, Access::Load | Access::LoadMultiple | Access::Hint)
+            }
+            route => route == Route::Complex,
         }
     }
 }

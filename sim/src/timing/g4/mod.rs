@@ -14,6 +14,7 @@ mod predictor;
 mod sequencer;
 mod spec;
 mod store_queue;
+mod surroundings;
 
 use porbeagle_isa::flow::{BranchKind, Flow};
 use porbeagle_isa::ppc::{Cpu, Instruction};
@@ -26,20 +27,24 @@ use lower::{Operation, Route};
 pub use predictor::Predictor;
 use sequencer::Sequencer;
 pub use spec::Spec;
+use surroundings::{Question, Surroundings};
 
+use super::pipelined::{Answer, Context, Core, Oracle, Outline, Pipelined, Unasked, state};
 use super::ppc::{Branch, Scoreboard};
-use super::{Effects, Execution, Located, Model, Stamp};
+use super::{Located, Stamp};
 use crate::Cause;
-use crate::cache::{Hierarchy, Payer};
 use crate::counts::{Sink, SiteId};
 use crate::machine;
+
+type Turn<'a> = super::Turn<'a, Question>;
 
 #[derive(Clone)]
 pub struct Pipeline {
     spec: Spec,
+    line_bytes: u64,
+    hit_latency: u64,
     /// The cost of the software assist for a denormal in AltiVec's Java mode.
     vector_assist: u64,
-    memory: Hierarchy,
     fetch: Fetch,
     branches: BranchUnit,
     sequencer: Sequencer,
@@ -48,48 +53,51 @@ pub struct Pipeline {
     lsu: LoadStoreUnit,
 }
 
+state!(Pipeline { fetch, branches, sequencer, ready, units, lsu } constant { spec, line_bytes, hit_latency, vector_assist });
+
 pub struct Block {
     address: u64,
+    sites: Box<[SiteId]>,
+    /// Every instruction but a closing branch.
     operations: Box<[Operation]>,
-    branch: Option<(Branch, SiteId)>,
+    branch: Option<Branch>,
     /// Whether what comes next may be charged to another call path.
     leaves_path: bool,
 }
 
-/// The instruction that is being timed.
-struct Turn<'a, S> {
-    address: u64,
-    /// Its first cycle in the instruction queue.
-    fetched: Stamp,
-    payer: Payer<'a, S>,
+pub fn model(machine: &machine::spec::Spec, memoize: bool) -> Pipelined<Pipeline> {
+    let spec = &machine.core;
+    let pipeline = Pipeline {
+        spec: spec.clone(),
+        line_bytes: machine.l1d.line,
+        hit_latency: machine.l1d.latency,
+        vector_assist: machine.system.emulation,
+        fetch: Fetch::new(),
+        branches: BranchUnit::new(spec),
+        sequencer: Sequencer::new(spec),
+        ready: Scoreboard::default(),
+        units: Units::new(spec),
+        lsu: LoadStoreUnit::new(spec),
+    };
+    Pipelined::new(pipeline, Surroundings::new(machine, spec), memoize)
 }
 
-impl Pipeline {
-    pub fn new(machine: &machine::spec::Spec) -> Self {
-        let spec = machine.core.clone();
-        Self {
-            vector_assist: machine.system.emulation,
-            memory: Hierarchy::new(machine),
-            fetch: Fetch::new(),
-            branches: BranchUnit::new(&spec.branch),
-            sequencer: Sequencer::default(),
-            ready: Scoreboard::default(),
-            units: Units::default(),
-            lsu: LoadStoreUnit::default(),
-            spec,
-        }
-    }
-}
-
-impl Model<Cpu> for Pipeline {
+impl Core for Pipeline {
+    type Architecture = Cpu;
     type Block = Block;
+    type Question = (Question, u8);
+    type Surroundings = Surroundings;
+
+    /// The FPU looks back five cycles from a start, which is two after the origin at the earliest.
+    const HINDSIGHT: u64 = 3;
 
     fn lower(&self, instructions: &[Located<Instruction>]) -> Block {
         let last = &instructions[instructions.len() - 1];
-        let branch = Branch::of(last).map(|branch| (branch, last.site));
+        let branch = Branch::of(last);
         let body = &instructions[..instructions.len() - usize::from(branch.is_some())];
         Block {
             address: instructions[0].address,
+            sites: instructions.iter().map(|located| located.site).collect(),
             operations: body
                 .iter()
                 .map(|located| Operation::new(located, &self.spec.timing))
@@ -102,57 +110,65 @@ impl Model<Cpu> for Pipeline {
         }
     }
 
-    fn time(&mut self, block: &Block, run: Execution, sink: &mut impl Sink) {
-        let mut effects = Effects::new(run.effects);
-        let mut address = block.address;
-        for (index, operation) in block.operations.iter().take(run.retired).enumerate() {
-            let turn = &mut self.fetch_next(
-                address,
-                run.fetch_shift,
-                Payer { site: operation.site, sink },
-            );
-            match operation.route {
-                Route::Simple => self.simple(operation, turn),
-                Route::Load => self.load(operation, effects.take(index), turn),
-                Route::Store => self.store(operation, effects.take(index), turn),
-                Route::SimpleWithCare => {
-                    self.simple_with_care(operation, effects.take_all(index), turn)
-                }
-                Route::Complex => self.complex(operation, effects.take_all(index), turn),
-                Route::Float => self.float(operation, effects.take(index), turn),
-                Route::Vector(unit) => self.vector(operation, unit, effects.take(index), turn),
-                Route::Memory(class) => {
-                    self.other_memory(operation, class, effects.take(index), turn)
-                }
-                Route::Refetch => self.refetching(operation, turn),
+    fn time(&mut self, block: &Block, outline: Outline, oracle: &mut dyn Oracle<Self::Question>) {
+        for (index, &site) in (0..).zip(&block.sites[..outline.retired]) {
+            let address = block.address + 4 * u64::from(index);
+            let turn = &mut Turn { address, index, site, fetched: Stamp::default(), oracle };
+            self.fetch_next(outline.fetch_shift, turn);
+            match (block.operations.get(usize::from(index)), &block.branch) {
+                (Some(operation), _) => self.execute(operation, turn),
+                (None, Some(branch)) => self.branch(branch, outline.taken, turn),
+                (None, None) => {}
             }
-            address += 4;
-        }
-        if let Some((branch, site)) =
-            block.branch.as_ref().filter(|_| run.retired > block.operations.len())
-        {
-            let turn = &mut self.fetch_next(address, run.fetch_shift, Payer { site: *site, sink });
-            self.branch(branch, run.taken, run.next, turn);
-        }
-        if block.leaves_path {
-            self.lsu.stores.close(&mut self.memory, sink);
         }
     }
 
     #[inline(always)]
+    fn answer(
+        surroundings: &mut Surroundings,
+        (question, index): Self::Question,
+        now: u64,
+        context: &mut Context<Block, impl Sink>,
+    ) -> Answer {
+        surroundings.answer(question, index, now, context)
+    }
+
+    #[inline(always)]
+    fn end_block(surroundings: &mut Surroundings, context: &mut Context<Block, impl Sink>) {
+        if context.block.leaves_path {
+            surroundings.close_stores(context.sink);
+        }
+    }
+
+    fn origin(&self) -> u64 {
+        self.fetch.time().cycle()
+    }
+
     fn clock(&self) -> u64 {
         self.sequencer.account.clock()
     }
 
-    fn trap(&mut self, site: SiteId, sink: &mut impl Sink) {
-        self.lsu.stores.close(&mut self.memory, sink);
-        let turn =
-            &mut Turn { address: 0, fetched: self.fetch.time(), payer: Payer { site, sink } };
-        self.refetching(&Operation::trap(site), turn);
+    fn trap(&mut self, surroundings: &mut Surroundings, site: SiteId, sink: &mut impl Sink) {
+        surroundings.close_stores(sink);
+        let (fetched, oracle) = (self.fetch.time(), &mut Unasked(sink));
+        self.execute(&Operation::TRAP, &mut Turn { address: 0, index: 0, site, fetched, oracle });
     }
 
     fn resume_after(&mut self, cycles: u64) {
         self.sequencer.account.skip(cycles);
         self.fetch.redirect(self.fetch.time().because(Cause::Serialization) + cycles);
+    }
+}
+
+impl Pipeline {
+    fn execute(&mut self, operation: &Operation, turn: &mut Turn) {
+        match operation.route {
+            Route::Simple => self.simple(operation, turn),
+            Route::Complex => self.complex(operation, turn),
+            Route::Float => self.float(operation, turn),
+            Route::Vector(unit) => self.vector(operation, unit, turn),
+            Route::Memory(access) => self.access_memory(operation, access, turn),
+            Route::Refetch => self.refetching(operation, turn),
+        }
     }
 }

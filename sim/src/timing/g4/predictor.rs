@@ -23,8 +23,8 @@ impl Predictor {
 
     /// Guesses a condition that is not ready. Only such branches train the table.
     #[inline(always)]
-    pub fn guess_direction(&mut self, branch: &Branch, taken: bool) -> bool {
-        self.history.predict_and_train(branch.address / 4, taken)
+    pub fn guess_direction(&mut self, address: u64, taken: bool) -> bool {
+        self.history.predict_and_train(address / 4, taken)
     }
 
     /// Follows a taken branch on the link stack. For a return, says whether the stack had the right
@@ -54,7 +54,8 @@ impl cache_only::Predictor<Cpu> for Predictor {
 
     #[inline(always)]
     fn mispredicts(&mut self, branch: &Branch, taken: bool, next: u64) -> bool {
-        let wrong_way = branch.tests_condition() && self.guess_direction(branch, taken) != taken;
+        let wrong_way =
+            branch.tests_condition() && self.guess_direction(branch.address, taken) != taken;
         wrong_way | (taken && self.follow(branch, next) == Some(false))
     }
 }

@@ -1,25 +1,41 @@
 //! The in-order ends of the pipeline, dispatch and completion, and the general issue queue.
 
-use super::lower::{File, Operation};
-use super::{Pipeline, Turn};
-use crate::counts::Sink;
+use super::branch;
+use super::lower::Operation;
+use super::{Pipeline, Spec, Turn};
+use crate::timing::pipelined::state;
 use crate::timing::{Account, History, Stamp, Trio};
 use crate::{Cause, Stages};
 
 /// The general issue queue issues, in any order, from its oldest three entries (AN2203 p14).
 pub const ISSUE_WINDOW: usize = 3;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Sequencer {
     pub dispatched: History,
     completed: History,
-    /// The completion of each instruction that held a rename register.
-    general_renames: History,
-    other_renames: [History; 2],
+    /// For each register file, the completion of each instruction that held a rename register.
+    renames: [History; 3],
     /// The three latest issues from the general issue queue, and all earlier ones in time order.
     window: Trio,
     left_window: History,
     pub account: Account,
+}
+
+state!(Sequencer { dispatched, completed, renames, window, left_window, account });
+
+impl Sequencer {
+    pub fn new(Spec { width, queues, renames, .. }: &Spec) -> Self {
+        let pools = [renames.general, renames.float, renames.vector];
+        Self {
+            dispatched: History::new(queues.instruction.max(width.dispatch).max(branch::WINDOW)),
+            completed: History::new(queues.completion.max(width.complete)),
+            renames: pools.map(|pool| History::new(pool.max(width.complete))),
+            window: Trio::default(),
+            left_window: History::new(queues.general_issue - ISSUE_WINDOW),
+            account: Account::default(),
+        }
+    }
 }
 
 /// The stages that an instruction went through before completion.
@@ -32,51 +48,45 @@ pub struct Passage {
     pub finished: Stamp,
 }
 
+/// How many general, floating-point and vector rename registers an instruction takes.
+pub type Renames = [u8; 3];
+
 /// An entry that is given up in one cycle can be dispatched into in the next.
-#[inline(always)]
 pub fn reusable(given_up: Stamp) -> Stamp {
     given_up.because(Cause::QueueFull) + 1
 }
 
+fn files(renames: Renames) -> impl Iterator<Item = (usize, usize)> {
+    renames.into_iter().map(usize::from).enumerate().filter(|&(_, count)| count > 0)
+}
+
 impl Pipeline {
-    /// Dispatches no sooner than `earliest`, given a slot, a completion queue entry and general
-    /// rename registers.
-    #[inline(always)]
-    pub(super) fn dispatch(&mut self, general_renames: u8, earliest: Stamp) -> Stamp {
+    /// Dispatches no sooner than `earliest`, given a slot, a completion queue entry and rename
+    /// registers.
+    pub(super) fn dispatch(&mut self, renames: Renames, earliest: Stamp) -> Stamp {
         let (sequencer, spec) = (&mut self.sequencer, &self.spec);
-        let renames = spec.renames.general + 1 - usize::from(general_renames);
-        let entries = sequencer
-            .completed
-            .back(spec.queues.completion)
-            .max(sequencer.general_renames.back(renames));
+        let pools = [spec.renames.general, spec.renames.float, spec.renames.vector];
+        let mut given_up = sequencer.completed.back(spec.queues.completion);
+        for (file, count) in files(renames) {
+            given_up = given_up.max(sequencer.renames[file].back(pools[file] + 1 - count));
+        }
         let slot =
-            sequencer.dispatched.back(1).max(sequencer.dispatched.back(spec.width.dispatch) + 1);
-        let dispatched = earliest.max(slot).max(reusable(entries));
+            sequencer.dispatched.latest().max(sequencer.dispatched.back(spec.width.dispatch) + 1);
+        let dispatched = earliest.max(slot).max(reusable(given_up));
         sequencer.dispatched.push(dispatched.because(Cause::Throughput));
         dispatched
     }
 
-    /// When a floating-point or vector result can have a rename register.
-    #[inline(always)]
-    pub(super) fn other_rename_free(&self, operation: &Operation) -> Stamp {
-        operation.other_rename.map_or(Stamp::default(), |file| {
-            let renames = &self.spec.renames;
-            let pool = if file == File::Float { renames.float } else { renames.vector };
-            reusable(self.sequencer.other_renames[file as usize].back(pool))
-        })
-    }
-
     /// Takes an instruction through the general issue queue to a station that is free at `station`.
     /// Returns its dispatch and its issue.
-    #[inline(always)]
     pub(super) fn issue_general(
         &mut self,
         operation: &Operation,
         earliest: Stamp,
         station: Stamp,
     ) -> (Stamp, Stamp) {
-        let entry = self.sequencer.left_window.back(self.spec.queues.general_issue - ISSUE_WINDOW);
-        let dispatched = self.dispatch(operation.general_renames, earliest.max(entry + 1));
+        let entry = reusable(self.sequencer.left_window.oldest());
+        let dispatched = self.dispatch(operation.renames, earliest.max(entry));
         let in_window = self.sequencer.window.first_free();
         let issued = (dispatched.max(in_window) + 1).max(station);
         self.sequencer.window.hold_until(issued.because(Cause::QueueFull));
@@ -84,74 +94,49 @@ impl Pipeline {
         (dispatched, issued)
     }
 
-    /// An execution-serialised instruction is the oldest in the cycle after the one before it
-    /// completes, and starts in the next.
-    #[inline(always)]
-    pub(super) fn serialization(&self, operation: &Operation) -> Stamp {
-        if operation.serialized { self.oldest() + 1 } else { Stamp::default() }
+    /// When an instruction has its operands and may start. An execution-serialised one starts in
+    /// the cycle after it has become the oldest.
+    pub(super) fn may_start(&self, operation: &Operation) -> Stamp {
+        let operands = self.ready.all(operation.sources);
+        if operation.serialized { operands.max(self.oldest() + 1) } else { operands }
     }
 
-    #[inline(always)]
+    /// The first cycle in which the next instruction is the oldest.
     pub(super) fn oldest(&self) -> Stamp {
-        self.sequencer.completed.back(1).because(Cause::Serialization) + 1
+        self.sequencer.completed.latest().because(Cause::Serialization) + 1
     }
 
     /// Completes no sooner than `earliest`, and charges the wait. A cycle completes only so many
-    /// instructions, and only so many general renames (AN2203 p31).
-    #[inline(always)]
-    pub(super) fn retire(
-        &mut self,
-        general_renames: u8,
-        earliest: Stamp,
-        turn: &mut Turn<impl Sink>,
-    ) -> Stamp {
+    /// instructions, and as many renames of one register file (AN2203 p31).
+    pub(super) fn retire(&mut self, renames: Renames, earliest: Stamp, turn: &mut Turn) -> Stamp {
         let (sequencer, width) = (&mut self.sequencer, self.spec.width.complete);
-        let renames = usize::from(general_renames);
-        let full = sequencer
-            .completed
-            .back(width)
-            .max(sequencer.general_renames.back(width.max(2) + 1 - renames));
-        let completed = earliest.max(sequencer.completed.back(1)).max(full + 1);
-        sequencer.account.charge(completed, &mut turn.payer);
+        let mut full = sequencer.completed.back(width);
+        for (file, count) in files(renames) {
+            full = full.max(sequencer.renames[file].back((width + 1 - count).max(1)));
+        }
+        let completed = earliest.max(sequencer.completed.latest()).max(full + 1);
+        sequencer.account.charge(completed, turn);
         let completed = completed.because(Cause::Throughput);
         sequencer.completed.push(completed);
-        sequencer.general_renames.push_copies(completed, renames);
+        for (file, count) in files(renames) {
+            (0..count).for_each(|_| sequencer.renames[file].push(completed));
+        }
         completed
     }
 
     /// Completes an instruction in a cycle after it finished.
-    #[inline(always)]
     pub(super) fn complete(
         &mut self,
         operation: &Operation,
         passage: Passage,
-        turn: &mut Turn<impl Sink>,
+        turn: &mut Turn,
     ) -> Stamp {
-        self.complete_from(operation, passage, passage.finished + 1, turn)
-    }
-
-    /// The same, but only from the bottom entry of the completion queue. That is the rule for a
-    /// store, which must be the oldest instruction (AN2203 p31). No document states it for the two
-    /// units with a finish cycle, but GMP's multiplication loops time exactly so.
-    #[inline(always)]
-    pub(super) fn complete_first(&mut self, operation: &Operation, passage: Passage, turn: &mut Turn<impl Sink>) -> Stamp {
-        let in_turn = self.sequencer.completed.back(1).because(Cause::UnitBusy) + 1;
-        self.complete_from(operation, passage, in_turn.max(passage.finished + 1), turn)
-    }
-
-    #[inline(always)]
-    fn complete_from(
-        &mut self,
-        operation: &Operation,
-        passage: Passage,
-        earliest: Stamp,
-        turn: &mut Turn<impl Sink>,
-    ) -> Stamp {
-        let completed = self.retire(operation.general_renames, earliest, turn);
-        if let Some(file) = operation.other_rename {
-            self.sequencer.other_renames[file as usize].push(completed);
+        let mut earliest = passage.finished + 1;
+        if operation.completes_first() {
+            earliest = earliest.max(self.oldest().because(Cause::UnitBusy));
         }
-        turn.payer.sink.stages(|| Stages {
+        let completed = self.retire(operation.renames, earliest, turn);
+        turn.oracle.stages(Stages {
             address: turn.address,
             fetched: turn.fetched.cycle(),
             dispatched: Some(passage.dispatched.cycle()),

@@ -6,6 +6,7 @@
 use crate::Cause;
 use crate::cache::{Hierarchy, Payer, StoreMiss};
 use crate::counts::{Sink, SiteId};
+use crate::engine::{Action, Effect};
 use crate::memory::PAGE_SIZE;
 use crate::timing::{History, Stamp};
 
@@ -19,22 +20,13 @@ struct Tail {
     written: u64,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct StoreQueue {
     /// When each entry wrote the cache. The tail's is provisional while it has an unserved miss.
     drained: History,
     tail: Tail,
     /// The tail's miss, held back until it is known whether the line need be read.
     miss: Option<(StoreMiss, SiteId)>,
-}
-
-/// A store that has left the finished store queue.
-pub struct Commit {
-    pub address: u64,
-    pub size: u16,
-    pub transient: bool,
-    pub zeroes_line: bool,
-    pub time: u64,
 }
 
 fn byte_mask(address: u64, size: u16, line: u64) -> u64 {
@@ -44,10 +36,14 @@ fn byte_mask(address: u64, size: u16, line: u64) -> u64 {
 }
 
 impl StoreQueue {
+    pub fn new(entries: usize) -> Self {
+        Self { drained: History::new(entries), tail: Tail::default(), miss: None }
+    }
+
     /// When everything in the queue will have written the cache.
     #[inline(always)]
     pub fn empty_at(&self) -> u64 {
-        self.drained.back(1).cycle()
+        self.drained.latest().cycle()
     }
 
     /// Serves the tail's miss, if it has one. Nothing more joins it.
@@ -74,38 +70,39 @@ impl StoreQueue {
         self.drained.replace_latest(Stamp::new(written, Cause::StoreQueue));
     }
 
-    /// Adds a store to one line, and returns when it got its entry.
+    /// Adds a store to one line at `time`, and returns when it got its entry.
     #[inline(always)]
     pub fn add(
         &mut self,
-        store: Commit,
-        entries: usize,
+        store: &Effect,
+        time: u64,
         memory: &mut Hierarchy,
         payer: &mut Payer<impl Sink>,
     ) -> u64 {
         let line = store.address & !(memory.line - 1);
-        let joins = line == self.tail.line && store.time < self.tail.at_head;
+        let zeroes_line = store.action == Action::ZeroLine;
+        let joins = line == self.tail.line && time < self.tail.at_head;
         if !joins {
             self.close(memory, payer.sink);
         }
-        let found = match store.zeroes_line {
+        let found = match zeroes_line {
             true => memory.zero(store.address),
             false => memory.store(store.address, store.transient, payer),
         };
         if joins && found.is_ok() {
             self.tail.written |= byte_mask(store.address, store.size, memory.line);
-            return store.time;
+            return time;
         }
         self.close(memory, payer.sink);
 
-        let entered = store.time.max(self.drained.back(entries).cycle());
+        let entered = time.max(self.drained.oldest().cycle());
         let at_head = entered.max(self.empty_at());
         self.tail = Tail { line, at_head, written: 0 };
         self.drained.push(Stamp::new(at_head.max(found.unwrap_or(0)) + 1, Cause::StoreQueue));
         if let Err(miss) = found {
             self.tail.written = byte_mask(store.address, store.size, memory.line);
             self.miss = Some((miss, payer.site));
-            if at_head == entered || store.zeroes_line {
+            if at_head == entered || zeroes_line {
                 self.close(memory, payer.sink);
             }
         }
@@ -114,13 +111,8 @@ impl StoreQueue {
 
     /// Gives an entry to an operation that is not a store. `operate` is told when it reaches the
     /// head, and says when it leaves.
-    pub fn add_operation(
-        &mut self,
-        time: u64,
-        entries: usize,
-        operate: impl FnOnce(u64) -> u64,
-    ) -> u64 {
-        let entered = time.max(self.drained.back(entries).cycle());
+    pub fn add_operation(&mut self, time: u64, operate: impl FnOnce(u64) -> u64) -> u64 {
+        let entered = time.max(self.drained.oldest().cycle());
         let left = operate(entered.max(self.empty_at()));
         self.drained.push(Stamp::new(left, Cause::StoreQueue));
         self.tail = Tail::default();

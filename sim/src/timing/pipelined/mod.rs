@@ -1,0 +1,336 @@
+//! The `cycle` fidelity: a pipeline in its surroundings.
+//!
+//! A [`Core`] knows only times. It never sees an address or a value: whatever depends on one, it
+//! asks of its surroundings, which hold the caches and predictors. The same block, entered in the
+//! same state and given the same answers, therefore always times the same, and that is memoised.
+
+mod memo;
+mod state;
+
+use memo::{Memo, Position, Step};
+pub(super) use state::state;
+pub use state::{State, Visitor};
+
+use super::{Effects, Execution, Located, Model, Stamp};
+use crate::counts::{Sink, SiteId};
+use crate::engine::Architecture;
+use crate::{Cause, Stages};
+
+/// A pipeline. All that it remembers between blocks is in its [`State`].
+pub trait Core: Clone + State {
+    type Architecture: Architecture;
+    type Block;
+    type Question: Copy;
+    /// The caches, predictors and queues that work on addresses.
+    type Surroundings: Clone;
+
+    /// A remembered time more than this far before the origin can never affect the future.
+    const HINDSIGHT: u64;
+
+    fn lower(
+        &self,
+        instructions: &[Located<<Self::Architecture as Architecture>::Instruction>],
+    ) -> Self::Block;
+
+    /// Times one execution. The cycles that it charges add up to the advance of its clock.
+    fn time(
+        &mut self,
+        block: &Self::Block,
+        outline: Outline,
+        oracle: &mut dyn Oracle<Self::Question>,
+    );
+
+    /// Answers a question that was asked at cycle `now`. This runs for every block, memoised or not.
+    fn answer(
+        surroundings: &mut Self::Surroundings,
+        question: Self::Question,
+        now: u64,
+        context: &mut Context<Self::Block, impl Sink>,
+    ) -> Answer;
+
+    /// Lets the surroundings finish a block.
+    fn end_block(
+        _surroundings: &mut Self::Surroundings,
+        _context: &mut Context<Self::Block, impl Sink>,
+    ) {
+    }
+
+    /// The first cycle in which the next instruction could be fetched. It never goes back.
+    fn origin(&self) -> u64;
+
+    /// The last cycle that has been charged.
+    fn clock(&self) -> u64;
+
+    /// Times an instruction that trapped, up to the entry of the system.
+    fn trap(&mut self, surroundings: &mut Self::Surroundings, site: SiteId, sink: &mut impl Sink);
+
+    /// Lets `cycles` pass in the system, then starts fetching again.
+    fn resume_after(&mut self, cycles: u64);
+}
+
+/// All that a core is told about an execution without asking.
+#[derive(Clone, Copy)]
+pub struct Outline {
+    pub retired: usize,
+    pub taken: bool,
+    pub fetch_shift: u64,
+}
+
+/// What the surroundings answer from.
+pub struct Context<'a, B, S> {
+    pub block: &'a B,
+    pub effects: Effects<'a>,
+    pub taken: bool,
+    pub next: u64,
+    pub sink: &'a mut S,
+}
+
+/// A core's view of the world.
+pub trait Oracle<Question> {
+    fn ask(&mut self, question: Question, now: u64) -> Answer;
+    fn charge(&mut self, site: SiteId, cause: Cause, cycles: u64);
+    fn stages(&mut self, stages: Stages);
+}
+
+/// Up to two delays with their causes, or else a number. Delays count from the question, so that an
+/// answer means the same at any time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Answer(u64);
+
+impl Answer {
+    /// No delay, or the number 0.
+    pub const NONE: Self = Self(0);
+
+    #[inline(always)]
+    pub fn number(number: impl Into<u64>) -> Self {
+        Self(number.into())
+    }
+
+    /// That one thing, due at `due`, happens at `actual`.
+    #[inline(always)]
+    pub fn delay(due: u64, actual: Stamp) -> Self {
+        let cycles = actual.cycle().saturating_sub(due).min(0xff_ffff);
+        Self(if cycles == 0 { 0 } else { Stamp::new(cycles, actual.cause()).to_bits() })
+    }
+
+    /// This delay, and a second.
+    #[inline(always)]
+    pub fn and(self, second: Self) -> Self {
+        Self(self.0 | second.0 << 32)
+    }
+
+    pub fn value(self) -> u64 {
+        self.0
+    }
+
+    /// When a thing that was due at `due` happens, if the first delay is not nothing.
+    pub fn delayed(self, due: Stamp) -> Option<Stamp> {
+        let delay = Stamp::from_bits(self.0 & 0xffff_ffff);
+        (delay.cycle() > 0).then(|| delay + due.cycle())
+    }
+
+    pub fn second(self) -> Self {
+        Self(self.0 >> 32)
+    }
+}
+
+/// An oracle that puts each question to the surroundings, except those already answered.
+struct Live<'a, 'b, C: Core, S> {
+    surroundings: &'a mut C::Surroundings,
+    context: &'a mut Context<'b, C::Block, S>,
+    lesson: Option<&'a mut memo::Lesson<C::Question>>,
+}
+
+impl<C: Core, S: Sink> Oracle<C::Question> for Live<'_, '_, C, S> {
+    fn ask(&mut self, question: C::Question, now: u64) -> Answer {
+        if let Some(answer) = self.lesson.as_mut().and_then(|lesson| lesson.already_answered()) {
+            return answer;
+        }
+        let answer = C::answer(self.surroundings, question, now, self.context);
+        if let Some(lesson) = &mut self.lesson {
+            lesson.add_step(question, now, answer);
+        }
+        answer
+    }
+
+    fn charge(&mut self, site: SiteId, cause: Cause, cycles: u64) {
+        match &mut self.lesson {
+            Some(lesson) => lesson.add_charge(site, cause, cycles),
+            None => self.context.sink.charge(site, cause, cycles),
+        }
+    }
+
+    fn stages(&mut self, stages: Stages) {
+        self.context.sink.stages(stages);
+    }
+}
+
+/// An oracle for timing that asks nothing.
+pub struct Unasked<'a, S>(pub &'a mut S);
+
+impl<Q, S: Sink> Oracle<Q> for Unasked<'_, S> {
+    fn ask(&mut self, _: Q, _: u64) -> Answer {
+        Answer::NONE
+    }
+
+    fn charge(&mut self, site: SiteId, cause: Cause, cycles: u64) {
+        self.0.charge(site, cause, cycles);
+    }
+
+    fn stages(&mut self, stages: Stages) {
+        self.0.stages(stages);
+    }
+}
+
+pub struct Pipelined<C: Core> {
+    /// Out of date while `position` is set.
+    core: C,
+    surroundings: C::Surroundings,
+    memo: Option<Memo<C::Question>>,
+    position: Option<Position>,
+    clock: u64,
+    blocks_lowered: u64,
+}
+
+pub struct Block<B> {
+    /// Never reused, even for the same address.
+    serial: u64,
+    lowered: B,
+}
+
+impl<C: Core> Pipelined<C> {
+    pub fn new(core: C, surroundings: C::Surroundings, memoize: bool) -> Self {
+        let (memo, clock) = (memoize.then(Memo::new), core.clock());
+        Self { core, surroundings, memo, position: None, clock, blocks_lowered: 0 }
+    }
+
+    /// Brings `core` up to date.
+    fn wake(&mut self) {
+        if let (Some(position), Some(memo)) = (self.position.take(), &self.memo) {
+            memo.restore(position, &mut self.core);
+        }
+    }
+
+    #[inline(never)]
+    fn time_plainly<S: Sink>(&mut self, outline: Outline, context: &mut Context<C::Block, S>) {
+        self.wake();
+        let block = context.block;
+        self.core.time(
+            block,
+            outline,
+            &mut Live::<C, S> { surroundings: &mut self.surroundings, context, lesson: None },
+        );
+        self.clock = self.core.clock();
+    }
+
+    /// Follows the memo through a block. If it cannot, returns the steps that have been answered.
+    #[inline(always)]
+    fn replay(
+        &mut self,
+        key: u64,
+        context: &mut Context<C::Block, impl Sink>,
+    ) -> Result<(), Vec<Step<C::Question>>> {
+        let (Some(memo), Some(position)) = (&mut self.memo, &mut self.position) else {
+            return Err(Vec::new());
+        };
+        let surroundings = &mut self.surroundings;
+        self.clock = memo.replay(
+            position,
+            key,
+            #[inline(always)]
+            |question, now| C::answer(surroundings, question, now, context),
+        )?;
+        Ok(())
+    }
+
+    /// Times a block that the memo could not, and adds it.
+    #[inline(never)]
+    fn learn<S: Sink>(
+        &mut self,
+        key: u64,
+        answered: Vec<Step<C::Question>>,
+        outline: Outline,
+        context: &mut Context<C::Block, S>,
+    ) {
+        let from = self.position;
+        if from.is_some_and(|position| !position.core_is_current) {
+            self.wake();
+        }
+        let Some(memo) = &mut self.memo else { return };
+        let mut lesson = memo::Lesson::new(answered, self.core.origin());
+        let block = context.block;
+        let surroundings = &mut self.surroundings;
+        self.core.time(
+            block,
+            outline,
+            &mut Live::<C, S> { surroundings, context, lesson: Some(&mut lesson) },
+        );
+        self.clock = self.core.clock();
+        self.position = memo.learn(from, key, lesson, &mut self.core, context.sink);
+    }
+}
+
+impl<C: Core> Model<C::Architecture> for Pipelined<C> {
+    type Block = Block<C::Block>;
+
+    fn lower(
+        &mut self,
+        instructions: &[Located<<C::Architecture as Architecture>::Instruction>],
+    ) -> Self::Block {
+        self.blocks_lowered += 1;
+        Block { serial: self.blocks_lowered, lowered: self.core.lower(instructions) }
+    }
+
+    #[inline(always)]
+    fn time<S: Sink>(&mut self, block: &Self::Block, run: Execution, sink: &mut S) {
+        let Execution { retired, taken, next, fetch_shift, .. } = run;
+        let outline = Outline { retired, taken, fetch_shift };
+        let context = &mut Context {
+            block: &block.lowered,
+            effects: Effects::new(run.effects),
+            taken,
+            next,
+            sink,
+        };
+        if S::ALLOWS_MEMO && self.memo.as_mut().is_some_and(Memo::is_worth_trying) {
+            let key = block.serial << 8 | (retired as u64) << 1 | u64::from(taken);
+            if let Err(answered) = self.replay(key, context) {
+                self.learn(key, answered, outline, context);
+            }
+        } else {
+            self.time_plainly(outline, context);
+        }
+        C::end_block(&mut self.surroundings, context);
+    }
+
+    fn fork(&mut self) -> Self {
+        let mut core = self.core.clone();
+        if let (Some(position), Some(memo)) = (self.position, &self.memo) {
+            memo.restore(position, &mut core);
+        }
+        Self::new(core, self.surroundings.clone(), false)
+    }
+
+    #[inline(always)]
+    fn clock(&self) -> u64 {
+        self.clock
+    }
+
+    fn trap(&mut self, site: SiteId, sink: &mut impl Sink) {
+        self.wake();
+        self.core.trap(&mut self.surroundings, site, sink);
+        self.clock = self.core.clock();
+    }
+
+    fn resume_after(&mut self, cycles: u64) {
+        self.wake();
+        self.core.resume_after(cycles);
+        self.clock = self.core.clock();
+    }
+
+    fn settle(&mut self, sink: &mut impl Sink) {
+        if let Some(memo) = &mut self.memo {
+            memo.settle(sink);
+        }
+    }
+}
