@@ -149,7 +149,10 @@ fn remedy(profile: &Profile, scope: Scope, stream: &Stream) -> String {
     if is_dense {
         return hint;
     }
-    format!("{hint} Better still, reorder the loops or the data so that accesses are adjacent.")
+    format!(
+        "Reorder the loops or the data so that accesses are adjacent. Until then each one takes a \
+         whole line over the bus, which limits the gain of the next best fix. {hint}"
+    )
 }
 
 /// Whether most of the lines that stores missed were claimed without being read from memory.

@@ -48,7 +48,12 @@ impl Output {
 
     pub fn write(self, text: &str) -> io::Result<()> {
         match self {
-            Self::Stream(mut stream) => stream.write_all(text.as_bytes()).and(stream.flush()),
+            Self::Stream(mut stream) => match stream.write_all(text.as_bytes()).and(stream.flush())
+            {
+                // A reader such as `head` may stop early.
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+                outcome => outcome,
+            },
             Self::Replace(target) => {
                 let mut draft = draft(&target)?;
                 draft.write_all(text.as_bytes())?;

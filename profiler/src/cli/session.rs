@@ -81,7 +81,11 @@ impl Session {
         {
             written?;
             let place = profile.place(frame.address);
-            return Err(Failure::cannot_go_on(format!("at {place}: {reason}")));
+            // The place is usually in the C library. The user's own code is what has lines.
+            let mut callers = profile.stack.frames.iter().map(|it| profile.place(it.address));
+            let caller = callers.find(|it| it.source.is_some()).filter(|_| place.source.is_none());
+            let from = caller.map_or(String::new(), |it| format!(", called from {}", it.briefly()));
+            return Err(Failure::cannot_go_on(format!("at {place}{from}: {reason}")));
         }
         let layout = Layout { width: width_of(std::io::stderr()), top: self.top };
         tell(&text::ending(&profile, layout.width));

@@ -86,13 +86,15 @@ pub struct Profile {
     loops: Vec<Loop>,
     miss_patterns: Vec<MissPattern>,
     lines: BTreeMap<u64, SourceLine>,
+    /// For inlined code at which advice can point, the line of the function that holds it.
+    inlined: BTreeMap<u64, SourceLine>,
     code: Code,
 }
 
 impl Profile {
     pub fn new(recording: Recording, program: &Program, machine: &Machine) -> Self {
         let mut notes = recording.notes;
-        let (stack, functions, lines) = LineFinder::with(program, |finder| {
+        let (stack, functions, lines, inlined) = LineFinder::with(program, |finder| {
             let stack = Stack::new(&recording.stack, finder);
             let functions = Functions::new(&recording.functions, &recording.paths, finder);
             let lines = (recording.sites.iter().map(|site| site.address))
@@ -100,12 +102,16 @@ impl Profile {
                 .chain(notes.iter().filter_map(|note| note.address))
                 .filter_map(|address| Some((address, finder.instruction(address)?)))
                 .collect();
+            let inlined = (recording.miss_patterns.iter().map(|pattern| pattern.address))
+                .chain(recording.loops.iter().map(|part| part.start))
+                .filter_map(|address| Some((address, finder.inlined_at(address)?)))
+                .collect();
             if finder.met_damage() {
                 let message = "The program's debugging information is damaged, so source lines \
                                are missing. Rebuild it with -g.";
                 notes.push(Note { message: message.into(), address: None });
             }
-            (stack, functions, lines)
+            (stack, functions, lines, inlined)
         });
         Self {
             program: program.name().into(),
@@ -120,6 +126,7 @@ impl Profile {
             functions,
             sites: recording.sites,
             lines,
+            inlined,
             code: recording.code,
         }
     }
@@ -171,6 +178,11 @@ impl Profile {
     pub fn place(&self, address: u64) -> Place<'_> {
         let function = self.function_at(address).map(|row| &row.name);
         Place { address, function, source: self.lines.get(&address) }
+    }
+
+    /// Where the loop or the missing instruction at `address` was inlined, if it was.
+    pub fn inlined_at(&self, address: u64) -> Option<&SourceLine> {
+        self.inlined.get(&address)
     }
 
     /// The status with which the command exits.

@@ -27,9 +27,7 @@ impl Stack {
         let levels = (0..depth).filter(|&level| level < STACK_END || depth - level <= STACK_END);
         let frames = levels.map(|level| {
             let address = addresses[level];
-            let written_at = finder.instruction(address);
-            let inlined_at = finder.outermost(address).filter(|it| Some(it) != written_at.as_ref());
-            Frame { level, address, inlined_at }
+            Frame { level, address, inlined_at: finder.inlined_at(address) }
         });
         Self { frames: frames.collect(), depth }
     }

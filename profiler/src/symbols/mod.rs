@@ -66,6 +66,12 @@ impl LineFinder<'_> {
         self.find(address, true).or_else(|| self.instruction(address))
     }
 
+    /// The line of the function that holds the instruction, if that is not where it was written.
+    pub fn inlined_at(&mut self, address: u64) -> Option<SourceLine> {
+        let written_at = self.instruction(address);
+        self.outermost(address).filter(|line| Some(line) != written_at.as_ref())
+    }
+
     /// Whether any of the debugging information that was needed could not be read.
     pub fn met_damage(&self) -> bool {
         self.damaged

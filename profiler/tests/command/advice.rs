@@ -74,6 +74,14 @@ fn misses_are_ranked_without_cycles_at_cache_fidelity() {
     assert_says(&report.text, "8192 256 lwz r4,0(r3) _start (guest.s:4)");
 }
 
+#[test]
+fn a_long_stride_is_shown_exactly_and_reordering_comes_first() {
+    let source = format!("set r3,buffer; times 120; 1: lwzu r4,16416(r3); bdnz 1b; exit; {BUFFER}");
+    let report = Guest::new(&source).run("--mode l2-miss");
+    assert_says(&report.text, "120 16416");
+    assert_says(&report.text, "Fix: Reorder the loops");
+}
+
 /// Stores to these offsets in each of 60,000 lines.
 fn fill(claim: &str, offsets: &str) -> Report {
     let source = format!(

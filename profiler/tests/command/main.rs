@@ -2,6 +2,7 @@
 
 mod advice;
 mod bad_input;
+mod compiled;
 mod endings;
 mod json;
 mod output;

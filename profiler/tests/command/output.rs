@@ -60,5 +60,7 @@ fn a_closed_stream_is_no_failure() {
     let closed = || std::io::pipe().unwrap().1;
     let status = guest.command("run guest.s").stderr(closed()).status().unwrap();
     assert_eq!(status.code(), Some(7));
+    let output = guest.command("run -q --json - guest.s").stdout(closed()).output().unwrap();
+    assert_eq!((output.status.code(), output.stderr.len()), (Some(7), 0));
     assert!(guest.command("cpus g4").stdout(closed()).status().unwrap().success());
 }

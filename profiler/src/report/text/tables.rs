@@ -22,7 +22,9 @@ struct Row {
 
 /// The columns after the first `essential` are shown only if no row has to be shortened for them.
 fn table(page: &mut Page, heads: &[&str], essential: usize, subject: &str, rows: &[Row]) {
-    let widths = Vec::from_iter(heads.iter().map(|head| head.len().max(5)));
+    let widths = Vec::from_iter(heads.iter().enumerate().map(|(index, head)| {
+        rows.iter().map(|row| columns(&row.figures[index])).fold(head.len().max(5), usize::max)
+    }));
     let room =
         |kept| page.width.saturating_sub(2 + 2 * kept + widths[..kept].iter().sum::<usize>());
     let places = rows.iter().map(|row| columns(&row.place)).max().unwrap_or(0);
@@ -125,9 +127,8 @@ pub fn misses(page: &mut Page, profile: &Profile, top: usize) {
     let whole = profile.totals.counts(Scope::Whole)[Event::L2Misses];
     let misses = profile.l2_misses(Scope::Whole);
     let rows = Vec::from_iter(misses.iter().take(top).map(|misses| {
-        let stride = misses.stride.map_or("varies".into(), |stride| {
-            format!("{}{}", if stride < 0 { "-" } else { "" }, brief(stride.unsigned_abs()))
-        });
+        // Never rounded: a reader knows a row or a structure by its size.
+        let stride = misses.stride.map_or("varies".into(), |stride| stride.to_string());
         let mut figures = vec![percent(misses.count, whole), brief(misses.count), stride];
         figures.extend(misses.stall.map(brief));
         let subjects = Vec::from_iter(profile.disassembly(misses.address));

@@ -1,0 +1,35 @@
+//! Reports on C programs that use the C library lead back to the user's own lines.
+
+use std::process::Command;
+
+use crate::support::{Guest, Outcome, assert_says};
+
+fn compile_and_run(source: &str) -> Outcome {
+    let folder = Guest::new("");
+    std::fs::write(folder.path("own.c"), source).unwrap();
+    let mut compiler = Command::new("powerpc-linux-gnu-gcc");
+    compiler.current_dir(folder.path("")).args(["-O1", "-g", "-static", "own.c"]);
+    assert!(compiler.status().unwrap().success());
+    folder.porbeagle("run a.out")
+}
+
+#[test]
+#[ignore = "needs powerpc-linux-gnu-gcc"]
+fn what_a_library_cannot_do_names_its_caller() {
+    let outcome = compile_and_run("#include <unistd.h>\nint main() { return fork() < 0; }");
+    assert_eq!((outcome.status, outcome.stderr.lines().count()), (125, 1));
+    assert_says(&outcome.stderr, "called from main (own.c:2)");
+}
+
+#[test]
+#[ignore = "needs powerpc-linux-gnu-gcc"]
+fn advice_on_inlined_code_says_where_it_was_inlined() {
+    let outcome = compile_and_run(
+        "volatile int table[1 << 18];
+        static inline int get(int i) { return table[i]; }
+        int main() { int sum = 0;
+            for (int i = 0; i < 1 << 18; i += 64) sum += get(i);
+            return sum; }",
+    );
+    assert_says(&outcome.stderr, "main (own.c:2) inlined at own.c:4");
+}
