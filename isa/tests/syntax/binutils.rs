@@ -174,7 +174,6 @@ fn disassembly_matches_objdump() {
             }
             // It drops the 970's touch hint.
             "dcbt" | "dcbtst" => ours.starts_with(theirs),
-            "mcrfs" => ours == theirs.replace(",cr", ","),
             _ => ours == *theirs,
         };
         assert!(agrees, "{word:08x} is `{ours}`, but objdump says `{theirs}`");

@@ -27,6 +27,7 @@ fn words_read_as_in_binutils() {
         (0x7c74_04aa, "lswi r3,r20,32"),
         (0x7ca3_2008, "twlge r3,r4"),
         (0x7c20_04ac, "lwsync"),
+        (0xfc88_0080, "mcrfs cr1,cr2"),
         (0x419e_0040, "beq cr7,0x10000040"),
         (0x41a2_0010, "beq+ 0x10000010"),
         (0x41a2_fffc, "beq- 0xffffffc"),

@@ -16,6 +16,12 @@ fn assert_refused(cases: &[(&str, &str)]) {
 fn errors_give_the_place_the_cause_and_the_fix() {
     assert_refused(&[
         ("nop\n\tli r3, 40000", "2:9: 40000 is out of range: it must be from -32768 to 32767"),
+        ("li 3,100000", "1:6: 100000 is out of range: it must be from -32768 to 32767. Put a"),
+        ("li r3,#1", "1:7: expected a number, register or label, found nothing (`#` starts"),
+        ("li r3,$10", "1:7: `$10` is not defined: write a number with no `$`"),
+        ("mr $r3,r4", "1:4: `$r3` is not defined: write the register as `r3`"),
+        ("fmr fp1,fp2", "1:5: `fp1` is not defined: write the register as `f1`"),
+        ("vor VR1,v2,v2", "1:5: `VR1` is not defined: write the register as `v1`"),
         ("slwi 3,3,32", "1:10: 32 is out of range: it must be from 0 to 31"),
         ("mr 32,3", "1:4: 32 is out of range: expected a general-purpose register"),
         ("mr r32,r3", "1:4: `r32` is no label, and registers end at 31"),

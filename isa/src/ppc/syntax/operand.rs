@@ -65,6 +65,8 @@ impl Operand {
             Part::Immediate(_) if matches!(row.mnemonic, "lswi" | "stswi") => {
                 return Some(Self::new(Kind::ByteCount, 0..=32));
             }
+            // A field of the FPSCR is spelled like one of the condition register.
+            Part::Immediate(_) if row.mnemonic == "mcrfs" => Kind::CrField,
             Part::Gpr(..) => Kind::Gpr,
             Part::GprOrZero(..) => Kind::GprOrZero,
             Part::Fpr(..) => Kind::Fpr,

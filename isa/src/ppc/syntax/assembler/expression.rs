@@ -128,6 +128,10 @@ impl Parser<'_, '_> {
             };
         }
         match self.cursor.word() {
+            "" if self.cursor.is_done() => fail(
+                self.cursor.at(),
+                "expected a number, register or label, found nothing (`#` starts a comment)",
+            ),
             "" => self.cursor.expected("a number, register or label"),
             "." | "$" => Ok(Step::Value(self.here)),
             word if word.starts_with(|first: char| first.is_ascii_digit()) => self.number(word, at),

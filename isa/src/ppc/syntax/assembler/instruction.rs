@@ -182,6 +182,10 @@ fn fit(operand: &Operand, value: Value, number: i64, at: usize) -> Result<i64> {
             _ if operand.kind.is_register() && operand.kind != Kind::Spr => {
                 format!("{number} is out of range: expected {}", describe(operand.kind).1)
             }
+            _ if operand.kind == Kind::Number && least == -0x8000 && number > greatest => format!(
+                "{number} is out of range: it must be from {least} to {greatest}. Put a larger one \
+                 in a register, with `lis rN,VALUE@h` and `ori rN,rN,VALUE@l`"
+            ),
             _ => format!("{number} is out of range: it must be from {least} to {greatest}"),
         };
         return fail(at, message);

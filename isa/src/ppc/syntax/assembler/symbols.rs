@@ -233,10 +233,34 @@ impl Symbols {
         if names::register(&name.replace(|c: char| c.is_ascii_digit(), "0")).is_some() {
             return fail(0, format!("{quoted} is no label, and registers end at 31 (cr at 7)"));
         }
-        let fix = suggestion(name, self.defined().map(|(name, ..)| name));
+        let fix = foreign_spelling(name)
+            .or_else(|| suggestion(name, self.defined().map(|(name, ..)| name)));
         let fix = fix.unwrap_or("define it in this file, as nothing else is linked in".into());
         fail(0, format!("{quoted} is not defined: {fix}"))
     }
+}
+
+/// The fix for a number or a register that is written as another assembler would have it.
+fn foreign_spelling(name: &str) -> Option<String> {
+    let name = name.to_ascii_lowercase();
+    let prefixes = [
+        ("$", ""),
+        ("gpr", "r"),
+        ("fpr", "f"),
+        ("fp", "f"),
+        ("fr", "f"),
+        ("vr", "v"),
+        ("crf", "cr"),
+    ];
+    prefixes.into_iter().find_map(|(theirs, ours)| {
+        let rest = name.strip_prefix(theirs)?;
+        let spelling = format!("{ours}{rest}");
+        if names::register(&spelling).is_some() {
+            return Some(format!("write the register as `{spelling}`"));
+        }
+        let is_number = theirs == "$" && rest.starts_with(|first: char| first.is_ascii_hexdigit());
+        is_number.then(|| "write a number with no `$`, and with `0x` if it is hexadecimal".into())
+    })
 }
 
 fn premature<T>(at: usize, message: &str) -> Result<T> {
