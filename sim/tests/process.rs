@@ -49,6 +49,33 @@ fn arguments_that_cannot_be_passed_are_refused() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn a_host_descriptor_can_be_opened_only_if_an_argument_names_it() {
+    use std::io::Write;
+    use std::os::fd::AsRawFd;
+
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    writer.write_all(b"piped").unwrap();
+    drop(writer);
+    let path = format!("/dev/fd/{}", reader.as_raw_fd());
+    let open = format!("sys 5,path,0; result; .data; path: .asciz \"{path}\"");
+    assert_eq!(run(&open).words(), [ENOENT]);
+    let argument = format!("--input={path}");
+    let run = run_with(&cat(&path), |options| options.arguments = vec![argument.into()]);
+    assert_eq!(run.text(), "piped");
+}
+
+#[test]
+fn statm_counts_pages() {
+    let pages = |before: &str| {
+        let text = run(&format!("{before}; {}", cat("/proc/self/statm"))).text();
+        Vec::from_iter(text.split_whitespace().map(|field| field.parse::<u64>().unwrap()))
+    };
+    let (plain, grown) = (pages("nop"), pages("sys 192,0,0x10000,3,0x22,-1,0; stw r3,0(r3)"));
+    assert_eq!((grown[0] - plain[0], grown[1] - plain[1], grown.len()), (16, 1, 7));
+}
+
 #[test]
 fn the_advertised_block_size_is_what_dcbz_clears() {
     let vector = run(&cat("/proc/self/auxv")).words();

@@ -89,7 +89,7 @@ impl Kernel {
         let kernel = Self {
             launch,
             space,
-            files: Files::new(&options.streams),
+            files: Files::new(options),
             signals: Default::default(),
             clock: Clock::new(machine.megahertz()),
             identity,

@@ -13,7 +13,9 @@ mod poll;
 mod status;
 mod virtual_tree;
 
-use crate::Streams;
+use std::path::PathBuf;
+
+use crate::Options;
 use descriptors::Descriptors;
 pub use open_file::{Device, Kind, OpenFile};
 use paths::Place;
@@ -49,10 +51,13 @@ pub struct Files {
     start: Place,
     current: Place,
     inodes: Inodes,
+    /// The host's descriptors that the guest was given by name.
+    passed: Vec<PathBuf>,
 }
 
 impl Files {
-    pub fn new(streams: &Streams) -> Self {
+    pub fn new(options: &Options) -> Self {
+        let streams = &options.streams;
         let (start, mut inodes) = (Place::start(), Inodes::default());
         let standard = [
             (Kind::Input(streams.clone()), O_RDONLY),
@@ -61,6 +66,8 @@ impl Files {
         ];
         let files = standard.map(|(kind, flags)| OpenFile::new(kind, flags, inodes.fresh(), None));
         let descriptors = Descriptors::new(files);
-        Self { descriptors, umask: 0o022, current: start.clone(), start, inodes }
+        let words = options.arguments.iter().chain(&options.environment);
+        let passed = words.filter_map(|word| paths::passed_descriptor(word)).collect();
+        Self { descriptors, umask: 0o022, current: start.clone(), start, inodes, passed }
     }
 }

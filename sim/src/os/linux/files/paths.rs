@@ -17,6 +17,16 @@ const START: &str = "/porbeagle/up2/up1/cwd";
 /// Linux follows no more links than this in one path.
 const LINK_LIMIT: usize = 40;
 
+/// The host's descriptor that an argument ends by naming, as a shell's `<(command)` does. No other
+/// is inherited, so that what a caller happens to leave open cannot change a run.
+pub fn passed_descriptor(word: &[u8]) -> Option<PathBuf> {
+    let word = String::from_utf8_lossy(word);
+    ["/dev/fd/", "/proc/self/fd/"].into_iter().find_map(|folder| {
+        let number: u32 = word.rsplit_once(folder)?.1.parse().ok()?;
+        Some(PathBuf::from(format!("{folder}{number}"))).filter(|path| number > 2 && path.exists())
+    })
+}
+
 /// An absolute path with no links in it, as each side knows it.
 #[derive(Clone)]
 pub struct Place {
@@ -96,7 +106,9 @@ impl Node {
 
 impl Call<'_> {
     pub(super) fn node(&self, place: &Place) -> Outcome<Node> {
-        if is_virtual(&place.host) {
+        if self.kernel.files.passed.contains(&place.host) {
+            return Ok(Node::Host(fs::metadata(&place.host)?));
+        } else if is_virtual(&place.host) {
             return Ok(self.virtual_node(&place.host).map_or(Node::Missing, Node::Virtual));
         }
         match fs::symlink_metadata(&place.host) {
@@ -127,6 +139,11 @@ impl Call<'_> {
         if path.is_empty() && fd != AT_FDCWD {
             let file = self.kernel.files.descriptors.get(fd)?;
             return Ok((file.place.clone().unwrap_or_else(Place::root), Node::Open(file)));
+        }
+        let mut passed = self.kernel.files.passed.iter();
+        if let Some(name) = passed.find(|name| name.as_os_str().as_encoded_bytes() == path) {
+            let place = Place { guest: name.clone(), host: name.clone() };
+            return self.node(&place).map(|node| (place, node));
         }
         let start = if path.starts_with(b"/") { Place::root() } else { self.folder(fd)? };
         let found = self.walk(start, path, flags & AT_SYMLINK_NOFOLLOW == 0, &mut 0)?;

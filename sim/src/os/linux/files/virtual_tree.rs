@@ -88,7 +88,8 @@ impl Call<'_> {
         let (launch, files) = (&self.kernel.launch, &self.kernel.files);
         Some(match names {
             [] => directory(&[
-                "auxv", "cmdline", "comm", "cwd", "environ", "exe", "fd", "maps", "stat", "status",
+                "auxv", "cmdline", "comm", "cwd", "environ", "exe", "fd", "maps", "stat", "statm",
+                "status",
             ]),
             ["auxv"] => text(&*launch.auxiliary),
             ["cmdline"] => text(&*launch.arguments),
@@ -102,6 +103,11 @@ impl Call<'_> {
             ["fd", fd] => Virtual::Descriptor(files.descriptors.get(fd.parse().ok()?).ok()?),
             ["maps"] => text(self.maps()),
             ["stat"] => text(self.process_stat()),
+            ["statm"] => {
+                let [size, resident] = [self.mapped_bytes(), self.user.memory.resident_bytes()]
+                    .map(|bytes| bytes / crate::memory::PAGE_SIZE);
+                text(format!("{size} {resident} 0 0 0 0 0\n"))
+            }
             ["status"] => text(self.process_status()),
             _ => return None,
         })
