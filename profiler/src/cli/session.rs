@@ -11,7 +11,7 @@ use super::terminal::{tell, width_of};
 use super::values::{FIDELITIES, choice, pair};
 use super::watch;
 use crate::advice;
-use crate::profile::{Mode, Profile};
+use crate::profile::{Mode, Place, Profile};
 use crate::report::json;
 use crate::report::text::{self, Layout};
 
@@ -82,7 +82,10 @@ impl Session {
             written?;
             let place = profile.place(frame.address);
             // The place is usually in the C library. The user's own code is what has lines.
-            let mut callers = profile.stack.frames.iter().map(|it| profile.place(it.address));
+            let mut callers = profile.stack.frames.iter().map(|frame| {
+                let place = profile.place(frame.address);
+                Place { source: frame.inlined_at.as_ref().or(place.source), ..place }
+            });
             let caller = callers.find(|it| it.source.is_some()).filter(|_| place.source.is_none());
             let from = caller.map_or(String::new(), |it| format!(", called from {}", it.briefly()));
             return Err(Failure::cannot_go_on(format!("at {place}{from}: {reason}")));

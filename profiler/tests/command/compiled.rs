@@ -16,9 +16,13 @@ fn compile_and_run(source: &str) -> Outcome {
 #[test]
 #[ignore = "needs powerpc-linux-gnu-gcc"]
 fn what_a_library_cannot_do_names_its_caller() {
-    let outcome = compile_and_run("#include <unistd.h>\nint main() { return fork() < 0; }");
+    let outcome = compile_and_run(
+        "#include <unistd.h>
+        static inline int split(void) { return fork(); }
+        int main() { return split() < 0; }",
+    );
     assert_eq!((outcome.status, outcome.stderr.lines().count()), (125, 1));
-    assert_says(&outcome.stderr, "called from main (own.c:2)");
+    assert_says(&outcome.stderr, "called from main (own.c:3)");
 }
 
 #[test]
