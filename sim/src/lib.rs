@@ -21,11 +21,12 @@ pub use machine::{Machine, MachineError, Origin, Parameter};
 pub use options::{Clock, Fidelity, Options, Streams};
 pub use recording::{
     AlignmentTrial, CallPath, Cause, Code, Counts, Ending, Event, Function, Loop, MissPattern,
-    Note, Recording, Site, Stages,
+    Note, Prefetches, Recording, Site, Stages,
 };
 
-use engine::Engine;
-use timing::{CacheOnly, CountOnly, g4};
+use engine::{Architecture, Engine, Monitor};
+use machine::core::Core;
+use timing::{CacheOnly, CountOnly, Model, g4};
 
 /// Runs `program` to its end. `monitor` sees the totals so far after every million instructions or
 /// so, and may stop the run.
@@ -37,24 +38,31 @@ pub fn run(
     options: &Options,
     mut monitor: impl FnMut(&Counts) -> ControlFlow<()>,
 ) -> Result<Recording, LoadError> {
-    let os::Process { cpu, memory, mut system } = os::start(program, machine, options)?;
-    let (symbols, spec, system) = (program.symbols(), &machine.spec, &mut *system);
-    Ok(match options.fidelity {
-        Fidelity::Count => {
-            Engine::new(cpu, memory, CountOnly, symbols, machine, options).run(system, &mut monitor)
+    let (process, spec, memoize) =
+        (os::start(program, machine, options)?, &machine.spec, !options.without_memo);
+    let run = Run { process, program, machine, options, monitor: &mut monitor };
+    Ok(match (options.fidelity, &machine.core) {
+        (Fidelity::Count, _) => run.on(CountOnly),
+        (Fidelity::Cache, Core::G7450(core)) => {
+            run.on(CacheOnly::new(spec, g4::Predictor::new(&core.branch)))
         }
-        Fidelity::Cache => {
-            let model = CacheOnly::new(spec, g4::Predictor::new(&spec.core.branch));
-            Engine::new(cpu, memory, model, symbols, machine, options).run(system, &mut monitor)
-        }
-        Fidelity::Cycle => Engine::new(
-            cpu,
-            memory,
-            g4::model(spec, !options.without_memo),
-            symbols,
-            machine,
-            options,
-        )
-        .run(system, &mut monitor),
+        (Fidelity::Cycle, Core::G7450(core)) => run.on(g4::model(spec, core, memoize)),
     })
+}
+
+/// A run that lacks only its model.
+struct Run<'a, A> {
+    process: os::Process<A>,
+    program: &'a Program,
+    machine: &'a Machine,
+    options: &'a Options,
+    monitor: Monitor<'a>,
+}
+
+impl<A: Architecture> Run<'_, A> {
+    fn on(self, model: impl Model<A>) -> Recording {
+        let os::Process { cpu, memory, mut system } = self.process;
+        Engine::new(cpu, memory, model, self.program.symbols(), self.machine, self.options)
+            .run(&mut *system, self.monitor)
+    }
 }

@@ -27,6 +27,8 @@ pub enum Event {
     BusReadBytes,
     /// Bytes written to memory, charged to the instruction that evicted or flushed them.
     BusWriteBytes,
+    /// Fetches, loads, stores and prefetches that needed a walk of the page table.
+    TlbMisses,
 }
 
 impl Event {
@@ -184,6 +186,25 @@ pub struct MissPattern {
     pub stride: Option<i64>,
 }
 
+/// What became of the lines that one prefetch instruction asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Prefetches {
+    /// The instruction's address.
+    pub address: u64,
+    /// Whether this is the marked part of its execution.
+    pub marked: bool,
+    /// Lines that were in the L1 cache by their first use.
+    pub useful: u64,
+    /// Lines whose first use still had to wait.
+    pub late: u64,
+    /// Lines that were fetched, and then evicted or left without a use.
+    pub unused: u64,
+    /// Lines that were already in the L1 cache or on their way.
+    pub redundant: u64,
+    /// Lines that the processor did not fetch because their page was not in the TLB.
+    pub dropped: u64,
+}
+
 /// The cycles in which one instruction passed through the pipeline.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -285,6 +306,11 @@ pub struct Recording {
     pub loops: Vec<Loop>,
     /// The loads and stores that missed the L2 cache, by address.
     pub miss_patterns: Vec<MissPattern>,
+    /// The prefetch instructions that asked for any line, by address.
+    pub prefetches: Vec<Prefetches>,
+    /// The totals so far at up to 1024 points of the run, evenly spaced in instructions. The last
+    /// is its end.
+    pub progress: Vec<Counts>,
     /// The first `Options::timeline` instructions' ways through the pipeline.
     pub timeline: Vec<Stages>,
     /// The code that ran.

@@ -17,11 +17,15 @@ pub struct Arrival {
 pub struct Bus {
     latency: u64,
     beat: u64,
+    line: u64,
+    width: u64,
     line_time: u64,
     address_time: u64,
     turnaround: u64,
     address_free: u64,
-    data_free: u64,
+    /// When the data path is free: one for both directions, or one for reads and one for writes.
+    data_free: [u64; 2],
+    duplex: bool,
     writing: bool,
 }
 
@@ -34,7 +38,10 @@ impl Bus {
             address_time: bus.address_beats * bus.beat,
             turnaround: bus.turnaround_beats * bus.beat,
             address_free: 0,
-            data_free: 0,
+            data_free: [0; 2],
+            duplex: bus.duplex,
+            line: l1d.line,
+            width: bus.width,
             writing: false,
         }
     }
@@ -48,9 +55,18 @@ impl Bus {
     /// Books a line's beats to start no sooner than `earliest`, and returns when they end.
     fn transfer(&mut self, earliest: u64, writing: bool) -> u64 {
         let turned = std::mem::replace(&mut self.writing, writing) != writing;
-        let free = self.data_free + if turned { self.turnaround } else { 0 };
-        self.data_free = free.max(earliest) + self.line_time;
-        self.data_free
+        let free = &mut self.data_free[usize::from(self.duplex && writing)];
+        let idle = if turned && !self.duplex { self.turnaround } else { 0 };
+        *free = earliest.max(*free + idle) + self.line_time;
+        *free
+    }
+
+    /// How long before the end of its line the beat for `address` comes, when the beat for `first`
+    /// leads and the rest wrap round.
+    pub fn lead(&self, first: u64, address: u64) -> u64 {
+        let place =
+            (address / self.width).wrapping_sub(first / self.width) % (self.line / self.width);
+        self.line_time - (place + 1) * self.beat
     }
 
     /// Reads a line for an access that began at `now`.

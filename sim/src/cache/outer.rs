@@ -1,63 +1,81 @@
-//! What lies beyond the L1 caches: the sectored L2 cache, the bus and memory. Addresses here are
+//! What lies beyond the L1 caches: sectored L2 and L3 caches, the bus and memory. Addresses here are
 //! physical.
 
 use super::bus::{Arrival, Bus};
 use super::tags::{Slot, Tags};
 use super::{Level, Payer};
 use crate::Event;
-use crate::counts::Sink;
-use crate::machine::spec::Spec;
+use crate::counts::{Detail, Sink};
+use crate::machine::spec::{OuterCache, Spec};
 
 #[derive(Clone, Copy, Default)]
 struct Sector {
-    valid: bool,
-    dirty: bool,
     /// When a load could first use it.
     arrival: u64,
+    valid: bool,
+    dirty: bool,
+}
+
+/// Why a line is wanted, which decides where it is kept.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Kept in every outer cache: instructions, prefetches and victims.
+    Keep,
+    /// A victim cache takes data only when the L1 cache gives it up.
+    Data,
+    /// Kept in no outer cache.
+    TransientData,
+    /// Written in the L2 cache, through the L1.
+    Store,
 }
 
 /// A line that has been looked up, but has not been sent yet.
 #[derive(Clone, Copy)]
 pub struct Lookup {
     address: u64,
-    pub missed: bool,
+    pub level: Level,
+    /// When it reached, or will reach, the cache that has it.
+    pub present_at: u64,
     /// Modified lines that were evicted to make room, which follow it on the bus.
     pub write_backs: u64,
 }
 
-#[derive(Clone)]
-pub struct Outer {
-    tags: Tags,
-    sectors: Vec<Sector>,
-    sectors_per_tag: usize,
-    line: u64,
-    pub latency: u64,
-    prefetches: bool,
-    pub bus: Bus,
+impl Lookup {
+    pub fn missed_l2(&self) -> bool {
+        self.level != Level::L2
+    }
 }
 
-impl Outer {
-    pub fn new(spec: &Spec) -> Self {
-        let (l2, line) = (&spec.l2, spec.l1d.line);
+#[derive(Clone)]
+struct Cache {
+    spec: OuterCache,
+    line: u64,
+    tags: Tags,
+    sectors: Vec<Sector>,
+    /// When it can start to send another line.
+    free: u64,
+}
+
+impl Cache {
+    fn new(spec: &OuterCache, line: u64) -> Self {
+        let tags = Tags::new(
+            spec.size / line / spec.sectors,
+            spec.ways,
+            line * spec.sectors,
+            spec.replacement,
+        );
         Self {
-            tags: Tags::new(
-                l2.size / line / l2.sectors,
-                l2.ways,
-                line * l2.sectors,
-                l2.replacement,
-            ),
-            sectors: vec![Sector::default(); (l2.size / line) as usize],
-            sectors_per_tag: l2.sectors as usize,
+            spec: spec.clone(),
             line,
-            latency: l2.latency,
-            prefetches: l2.prefetch && l2.sectors > 1,
-            bus: Bus::new(spec),
+            tags,
+            sectors: vec![Sector::default(); (spec.size / line) as usize],
+            free: 0,
         }
     }
 
     fn sector_in(&mut self, slot: Slot, address: u64) -> &mut Sector {
-        let sector = (address >> self.line.trailing_zeros()) as usize & (self.sectors_per_tag - 1);
-        &mut self.sectors[slot * self.sectors_per_tag + sector]
+        let sector = address >> self.line.trailing_zeros() & (self.spec.sectors - 1);
+        &mut self.sectors[slot * self.spec.sectors as usize + sector as usize]
     }
 
     /// The sector for `address`, valid or not, if its tag is present.
@@ -65,76 +83,160 @@ impl Outer {
         self.tags.find(address).map(|slot| self.sector_in(slot, address))
     }
 
-    /// Updates the tags for an L1 miss. A transient line is not given a place.
-    pub fn look_up(&mut self, address: u64, transient: bool) -> Lookup {
-        let mut lookup = Lookup { address, missed: true, write_backs: 0 };
-        let slot = match self.tags.access(address) {
-            Some(slot) => slot,
-            None if transient => return lookup,
-            None => {
-                let (slot, _) = self.tags.insert(address);
-                for sector in
-                    &mut self.sectors[slot * self.sectors_per_tag..][..self.sectors_per_tag]
-                {
-                    lookup.write_backs += u64::from(std::mem::take(sector).dirty);
-                }
-                slot
+    /// Gives `address` a tag, and tells `evicted` of each line that loses its place and whether it
+    /// was modified.
+    fn insert(&mut self, address: u64, mut evicted: impl FnMut(u64, bool)) -> Slot {
+        let (slot, old) = self.tags.insert(address);
+        let Some(old) = old else { return slot };
+        for address in (old..).step_by(self.line as usize).take(self.spec.sectors as usize) {
+            let sector = std::mem::take(self.sector_in(slot, address));
+            if sector.valid {
+                evicted(address, sector.dirty);
             }
-        };
-        let sector = self.sector_in(slot, address);
-        lookup.missed = !sector.valid;
-        sector.valid |= !transient;
+        }
+        slot
+    }
+}
+
+/// Puts a modified line in the first of `caches` that has its tag. Returns 1 if none does, so that
+/// it must go to memory.
+fn write_to(caches: &mut [Cache], address: u64) -> u64 {
+    let sector = caches.iter_mut().find_map(|cache| cache.sector(address));
+    sector.map(|sector| (sector.valid, sector.dirty) = (true, true)).is_none().into()
+}
+
+#[derive(Clone)]
+pub struct Outer {
+    /// The L2 cache, then any L3.
+    caches: Vec<Cache>,
+    line: u64,
+    pub bus: Bus,
+}
+
+const LEVELS: [Level; 2] = [Level::L2, Level::L3];
+
+impl Outer {
+    pub fn new(spec: &Spec) -> Self {
+        let line = spec.l1d.line;
+        let caches = [Some(&spec.l2), spec.l3.as_ref()].into_iter().flatten();
+        Self {
+            caches: caches.map(|cache| Cache::new(cache, line)).collect(),
+            line,
+            bus: Bus::new(spec),
+        }
+    }
+
+    /// That of the L2 cache.
+    pub fn latency(&self) -> u64 {
+        self.caches[0].spec.latency
+    }
+
+    pub fn takes_victims(&self) -> bool {
+        self.caches[0].spec.victim
+    }
+
+    /// Updates the tags for a line that the L1 cache does not supply. `left_l2` hears of each line
+    /// that the L2 cache gives up.
+    pub fn look_up(
+        &mut self,
+        address: u64,
+        purpose: Purpose,
+        mut left_l2: impl FnMut(u64),
+    ) -> Lookup {
+        let mut lookup = Lookup { address, level: Level::Memory, present_at: 0, write_backs: 0 };
+        let mut caches = &mut self.caches[..];
+        for level in LEVELS {
+            let [cache, beyond @ ..] = caches else { break };
+            let keeps = purpose != Purpose::TransientData
+                && !(purpose == Purpose::Data && cache.spec.victim);
+            let slot = cache.tags.access(address).or_else(|| {
+                keeps.then(|| {
+                    cache.insert(address, |evicted, dirty| {
+                        if level == Level::L2 {
+                            left_l2(evicted);
+                        }
+                        lookup.write_backs += if dirty { write_to(beyond, evicted) } else { 0 };
+                    })
+                })
+            });
+            if let Some(sector) = slot.map(|slot| cache.sector_in(slot, address)) {
+                sector.dirty |= purpose == Purpose::Store && level == Level::L2;
+                if sector.valid {
+                    return Lookup { level, present_at: sector.arrival, ..lookup };
+                }
+                sector.valid = keeps;
+            }
+            caches = beyond;
+        }
         lookup
     }
 
-    /// Sends a line to an access that began at `now`.
+    /// Sends a line to an access that began at `now`. The level is the one that it waited for.
     pub fn send(
         &mut self,
         lookup: Lookup,
         now: u64,
         payer: &mut Payer<impl Sink>,
     ) -> (Arrival, Level) {
-        let sent = if lookup.missed {
-            let arrival = self.read(lookup.address, now, payer);
-            self.prefetch_neighbour(lookup.address, now, payer);
-            (arrival, Level::Memory)
-        } else {
-            // The whole line crosses in one cycle, once it is here.
-            let here = self.sector(lookup.address).map_or(0, |sector| sector.arrival);
-            let level = if here > now + self.latency { Level::Memory } else { Level::L2 };
-            let whole = here.max(now + self.latency);
-            (Arrival { critical: whole, whole }, level)
+        let sent = match self
+            .caches
+            .get_mut(lookup.level as usize)
+            .filter(|_| lookup.level != Level::Memory)
+        {
+            Some(cache) => {
+                let started = cache.free.max(now);
+                cache.free = started + cache.spec.repeat;
+                let due = started + cache.spec.latency;
+                let level = if lookup.present_at > due { Level::Memory } else { lookup.level };
+                let critical = due.max(lookup.present_at);
+                (Arrival { critical, whole: critical + cache.spec.repeat - 1 }, level)
+            }
+            None => (self.read(now, payer), Level::Memory),
         };
+        if lookup.missed_l2() {
+            self.note_arrival(lookup.address, lookup.level, sent.0);
+        }
+        if lookup.level == Level::Memory {
+            self.prefetch_neighbor(lookup.address, now, payer);
+        }
         self.write_back(lookup.write_backs, now, payer);
         sent
+    }
+
+    /// Tells the caches nearer than `level` when the line that they have made room for comes.
+    fn note_arrival(&mut self, address: u64, level: Level, arrival: Arrival) {
+        for sector in
+            self.caches.iter_mut().take(level as usize).filter_map(|cache| cache.sector(address))
+        {
+            sector.arrival = arrival.whole;
+        }
     }
 
     /// Takes ownership of a line without its data, and returns when that is done. Other processors
     /// must be told unless the line was already here.
     pub fn claim(&mut self, lookup: Lookup, now: u64, payer: &mut Payer<impl Sink>) -> u64 {
-        let looked = now + self.latency;
-        let owned = if lookup.missed { self.bus.broadcast(looked) } else { looked };
+        let looked = now + self.latency();
+        let owned = if lookup.level == Level::Memory { self.bus.broadcast(looked) } else { looked };
         self.write_back(lookup.write_backs, now, payer);
         owned
     }
 
-    fn read(&mut self, address: u64, now: u64, payer: &mut Payer<impl Sink>) -> Arrival {
+    fn read(&mut self, now: u64, payer: &mut Payer<impl Sink>) -> Arrival {
         payer.count(Event::BusReadBytes, self.line);
-        let arrival = self.bus.read(now);
-        if let Some(sector) = self.sector(address) {
-            sector.arrival = arrival.whole;
-        }
-        arrival
+        self.bus.read(now)
     }
 
-    /// A miss also fetches the other sector of its pair, into this cache alone (AN2203 p42).
-    fn prefetch_neighbour(&mut self, address: u64, now: u64, payer: &mut Payer<impl Sink>) {
-        let neighbour = address ^ self.line;
-        if self.prefetches
-            && let Some(sector) = self.sector(neighbour).filter(|sector| !sector.valid)
-        {
-            sector.valid = true;
-            self.read(neighbour, now, payer);
+    /// A miss also fetches the other sector of its pair, no nearer than the L2 cache (AN2203 p42).
+    fn prefetch_neighbor(&mut self, address: u64, now: u64, payer: &mut Payer<impl Sink>) {
+        let (neighbor, l2) = (address ^ self.line, &mut self.caches[0]);
+        if l2.spec.prefetch && l2.sector(neighbor).is_some_and(|sector| !sector.valid) {
+            payer.note(Detail::L2Prefetch);
+            let lookup = self.look_up(neighbor, Purpose::Keep, |_| {});
+            if lookup.level == Level::Memory {
+                let arrival = self.read(now, payer);
+                self.note_arrival(neighbor, lookup.level, arrival);
+            }
+            self.write_back(lookup.write_backs, now, payer);
         }
     }
 
@@ -146,10 +248,14 @@ impl Outer {
         })
     }
 
-    /// Takes a modified line from the L1 cache. Returns false if it has no tag here, and so must go
-    /// to memory.
-    pub fn absorb(&mut self, address: u64) -> bool {
-        self.sector(address).map(|sector| (sector.valid, sector.dirty) = (true, true)).is_some()
+    /// Takes a line that the L1 cache has given up, and returns how many lines that sends to memory.
+    /// A victim cache makes room for one that is `worth_keeping` (MPC7400 User's Manual, 3-45).
+    pub fn cast_out(&mut self, address: u64, dirty: bool, worth_keeping: bool) -> u64 {
+        let mut write_backs = 0;
+        if worth_keeping && self.takes_victims() {
+            write_backs += self.look_up(address, Purpose::Keep, |_| {}).write_backs;
+        }
+        write_backs + if dirty { write_to(&mut self.caches, address) } else { 0 }
     }
 
     /// Writes a line to memory if it is modified here or in the L1 cache, and returns when the
@@ -157,15 +263,15 @@ impl Outer {
     pub fn clean(
         &mut self,
         address: u64,
-        dirty: bool,
+        mut dirty: bool,
         keep: bool,
         now: u64,
         payer: &mut Payer<impl Sink>,
     ) -> u64 {
-        let dirty_here = self.sector(address).is_some_and(|sector| {
+        for sector in self.caches.iter_mut().filter_map(|cache| cache.sector(address)) {
             sector.valid &= keep;
-            std::mem::take(&mut sector.dirty)
-        });
-        if dirty || dirty_here { self.write_back(1, now, payer) } else { self.bus.broadcast(now) }
+            dirty |= std::mem::take(&mut sector.dirty);
+        }
+        if dirty { self.write_back(1, now, payer) } else { self.bus.broadcast(now) }
     }
 }

@@ -42,8 +42,8 @@ impl Streams {
         self.engines.retain(|engine| id.is_some_and(|id| id != engine.shape.id));
     }
 
-    /// Takes the next engine's turn.
-    pub fn next(&mut self, line: u64) -> Option<(Touch, SiteId)> {
+    /// Takes the next engine's turn. A stream ends at a multiple of `boundary`, unless that is 0.
+    pub fn next(&mut self, line: u64, boundary: u64) -> Option<(Touch, SiteId)> {
         let mut engine = self.engines.pop_front()?;
         let touch = Touch { address: engine.next, transient: engine.shape.transient };
         engine.next = (engine.next | (line - 1)).wrapping_add(1);
@@ -52,7 +52,9 @@ impl Streams {
             engine.next = engine.block;
             engine.shape.blocks -= 1;
         }
-        if engine.shape.blocks > 0 {
+        if engine.shape.blocks > 0
+            && engine.next.checked_div(boundary) == touch.address.checked_div(boundary)
+        {
             self.engines.push_back(engine);
         }
         Some((touch, engine.site))

@@ -7,6 +7,18 @@ const EMPTY: u64 = u64::MAX;
 /// Where a tag is kept: its set times the ways, plus its way.
 pub type Slot = usize;
 
+/// For the host's speed alone: where a tag was found, and how using it changes the order.
+#[derive(Clone, Copy)]
+struct Shortcut {
+    tag: u64,
+    slot: u32,
+    /// As in `Tags::paths`.
+    path: (u16, u16),
+}
+
+const SHORTCUTS: usize = 1024;
+const NO_SHORTCUT: Shortcut = Shortcut { tag: EMPTY, slot: 0, path: (0, 0) };
+
 #[derive(Clone)]
 pub struct Tags {
     tag_shift: u32,
@@ -14,8 +26,7 @@ pub struct Tags {
     ways: usize,
     replacement: Replacement,
     tags: Vec<u64>,
-    /// For the host's speed alone: each set's latest use, which another use would not change.
-    latest: Vec<(u64, Slot)>,
+    shortcuts: Box<[Shortcut; SHORTCUTS]>,
     /// For LRU and FIFO, when each slot was last used or filled. For PLRU, each set's tree.
     order: Vec<u64>,
     /// For each way, the tree bits on its path, and the values with which they point away from it.
@@ -45,15 +56,11 @@ impl Tags {
             ways: ways as usize,
             replacement,
             tags: vec![EMPTY; entries as usize],
-            latest: vec![(EMPTY, 0); (entries / ways) as usize],
+            shortcuts: Box::new([NO_SHORTCUT; SHORTCUTS]),
             order: vec![0; entries as usize],
             paths: std::array::from_fn(|way| tree_path(way, ways as usize)),
             tick: 0,
         }
-    }
-
-    pub fn slots(&self) -> usize {
-        self.tags.len()
     }
 
     /// The tag for `address`, and the first slot of its set.
@@ -75,31 +82,40 @@ impl Tags {
     /// Looks for `address`, and counts a hit as a use.
     #[inline(always)]
     pub fn access(&mut self, address: u64) -> Option<Slot> {
+        self.access_quickly(address).or_else(|| self.search(address))
+    }
+
+    /// The same, but may overlook a line that is present.
+    #[inline(always)]
+    pub fn access_quickly(&mut self, address: u64) -> Option<Slot> {
         let tag = address >> self.tag_shift;
-        match self.latest[(tag & self.set_mask) as usize] {
-            (latest, slot) if latest == tag => Some(slot),
-            _ => self.search(address),
-        }
+        let shortcut = self.shortcuts[tag as usize % SHORTCUTS];
+        (shortcut.tag == tag).then(|| self.note_use(shortcut))
     }
 
     #[inline(never)]
     fn search(&mut self, address: u64) -> Option<Slot> {
-        let ((tag, first), slot) = (self.locate(address), self.find(address)?);
-        self.note_use(first, slot - first);
-        self.latest[(tag & self.set_mask) as usize] = (tag, slot);
-        Some(slot)
+        let slot = self.find(address)?;
+        Some(self.remember(address, slot))
+    }
+
+    /// Counts a use of `slot`, and makes a shortcut to it.
+    fn remember(&mut self, address: u64, slot: Slot) -> Slot {
+        let (tag, first) = self.locate(address);
+        let shortcut = Shortcut { tag, slot: slot as u32, path: self.paths[slot - first] };
+        self.shortcuts[tag as usize % SHORTCUTS] = shortcut;
+        self.note_use(shortcut)
     }
 
     #[inline(always)]
-    fn note_use(&mut self, first: Slot, way: usize) {
-        match self.replacement {
-            Replacement::Plru => {
-                let (path, away) = self.paths[way % 16];
-                self.order[first] = self.order[first] & !u64::from(path) | u64::from(away);
-            }
-            Replacement::Lru => self.stamp(first + way),
-            Replacement::Fifo | Replacement::Random => {}
+    fn note_use(&mut self, Shortcut { tag, slot, path: (path, away) }: Shortcut) -> Slot {
+        if self.replacement == Replacement::Plru {
+            let tree = &mut self.order[(tag & self.set_mask) as usize];
+            *tree = *tree & !u64::from(path) | u64::from(away);
+        } else if self.replacement == Replacement::Lru {
+            self.stamp(slot as Slot);
         }
+        slot as Slot
     }
 
     #[inline(always)]
@@ -110,11 +126,10 @@ impl Tags {
 
     /// Makes `slot` the next that its set gives up.
     pub fn demote(&mut self, slot: Slot) {
-        let (first, way) = (slot - slot % self.ways, slot % self.ways);
-        self.latest[slot / self.ways].0 = EMPTY;
         if self.replacement == Replacement::Plru {
-            let (path, away) = self.paths[way];
-            self.order[first] = self.order[first] & !u64::from(path) | u64::from(path & !away);
+            let (tree, (path, away)) =
+                (&mut self.order[slot / self.ways], self.paths[slot % self.ways]);
+            *tree = *tree & !u64::from(path) | u64::from(path & !away);
         } else {
             self.order[slot] = 0;
         }
@@ -134,7 +149,7 @@ impl Tags {
             (Replacement::Plru, None) => {
                 let mut node = 1;
                 while node < self.ways {
-                    node = 2 * node + (self.order[first] >> node & 1) as usize;
+                    node = 2 * node + (self.order[first / self.ways] >> node & 1) as usize;
                 }
                 node - self.ways
             }
@@ -147,14 +162,14 @@ impl Tags {
     /// Gives `address`, which must be absent, a slot. Also returns the address that lost it.
     pub fn insert(&mut self, address: u64) -> (Slot, Option<u64>) {
         let (tag, first) = self.locate(address);
-        let way = self.victim(first);
-        let evicted = std::mem::replace(&mut self.tags[first + way], tag);
-        self.latest[(tag & self.set_mask) as usize] = (tag, first + way);
-        match self.replacement {
-            Replacement::Fifo => self.stamp(first + way),
-            _ => self.note_use(first, way),
+        let slot = first + self.victim(first);
+        let evicted = self.tags[slot];
+        self.remove(slot);
+        self.tags[slot] = tag;
+        if self.replacement == Replacement::Fifo {
+            self.stamp(slot);
         }
-        (first + way, (evicted != EMPTY).then(|| evicted << self.tag_shift))
+        (self.remember(address, slot), (evicted != EMPTY).then(|| evicted << self.tag_shift))
     }
 
     /// Whether `address` was present. It is afterwards.
@@ -167,13 +182,16 @@ impl Tags {
     }
 
     pub fn remove(&mut self, slot: Slot) {
-        self.tags[slot] = EMPTY;
-        self.latest[slot / self.ways].0 = EMPTY;
+        let tag = std::mem::replace(&mut self.tags[slot], EMPTY);
+        let shortcut = &mut self.shortcuts[tag as usize % SHORTCUTS];
+        if shortcut.tag == tag {
+            *shortcut = NO_SHORTCUT;
+        }
     }
 
     pub fn clear(&mut self) {
         self.tags.fill(EMPTY);
-        self.latest.fill((EMPTY, 0));
+        self.shortcuts.fill(NO_SHORTCUT);
     }
 }
 

@@ -3,19 +3,16 @@
 use enum_map::{Enum, EnumMap};
 use rustc_hash::FxHashMap;
 
-use super::{Sink, SiteId};
-use crate::{Cause, Counts, Event, MissPattern, Site};
+use super::{Prefetched, Sink, SiteId};
+use crate::{Cause, Counts, Event, MissPattern, Prefetches, Site};
 
 /// The causes before this one in the list are common enough to be stored densely.
 const COMMON_CAUSES: usize = Cause::SlowOperation as usize;
 
-/// One line of the host's cache.
 #[derive(Clone, Copy, Default)]
-#[repr(align(64))]
 struct Common {
     cycles: [u64; COMMON_CAUSES],
     instructions: u64,
-    last_data_address: Option<std::num::NonZeroU64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -58,6 +55,9 @@ pub struct Ledger {
     pub totals: Counts,
     ids: FxHashMap<(u64, bool), SiteId>,
     common: Vec<Common>,
+    /// Each site's latest data address, or 0.
+    last_addresses: Vec<u64>,
+    prefetches: FxHashMap<SiteId, EnumMap<Prefetched, u64>>,
     rare: FxHashMap<(SiteId, Rare), u64>,
     strides: FxHashMap<SiteId, StrideVote>,
 }
@@ -66,6 +66,7 @@ impl Ledger {
     pub fn site(&mut self, address: u64, marked: bool) -> SiteId {
         *self.ids.entry((address, marked)).or_insert_with(|| {
             self.common.push(Common::default());
+            self.last_addresses.push(0);
             SiteId(self.common.len() as u32 - 1)
         })
     }
@@ -87,35 +88,66 @@ impl Ledger {
     fn note_miss(&mut self, site: SiteId, address: u64) {
         let vote = self.strides.entry(site).or_default();
         vote.misses += 1;
-        if let Some(last) = self.common[site.0 as usize].last_data_address {
-            vote.vote(address.wrapping_sub(last.get()) as i64);
+        if let last @ 1.. = self.last_addresses[site.0 as usize] {
+            vote.vote(address.wrapping_sub(last) as i64);
         }
     }
 
-    pub fn finish(mut self) -> (Vec<Site>, Vec<MissPattern>) {
+    pub fn finish(mut self) -> (Vec<Site>, Vec<MissPattern>, Vec<Prefetches>) {
         let mut places: Vec<_> = std::mem::take(&mut self.ids).into_iter().collect();
         places.sort_unstable_by_key(|(place, _)| *place);
         let patterns = places.iter().filter_map(|&((address, marked), id)| {
             let vote = self.strides.get(&id)?;
             Some(MissPattern { address, marked, misses: vote.misses, stride: vote.majority() })
         });
-        let sites = places.iter().map(|&((address, marked), id)| self.gather(address, marked, id));
-        (sites.filter(|site| !site.events.is_empty()).collect(), patterns.collect())
-    }
+        let prefetches = places.iter().filter_map(|&((address, marked), id)| {
+            let [fills, useful, late, redundant, dropped] = self.prefetches.get(&id)?.into_array();
+            Some(Prefetches {
+                address,
+                marked,
+                useful,
+                late,
+                unused: fills - useful - late,
+                redundant,
+                dropped,
+            })
+        });
+        let (patterns, prefetches) = (patterns.collect(), prefetches.collect());
 
-    fn gather(&self, address: u64, marked: bool, id: SiteId) -> Site {
-        let common = &self.common[id.0 as usize];
-        let rare = |what| self.rare.get(&(id, what)).copied().unwrap_or(0);
-        let causes = EnumMap::from_fn(|cause: Cause| {
-            common.cycles.get(cause as usize).copied().unwrap_or_else(|| rare(Rare::Cycles(cause)))
+        let mut rare: Vec<_> = self.rare.into_iter().collect();
+        rare.sort_unstable_by_key(|((site, _), _)| site.0);
+        let sites = places.into_iter().map(|((address, marked), id)| {
+            let from = rare.partition_point(|((site, _), _)| site.0 < id.0);
+            let own = rare[from..].iter().take_while(|((site, _), _)| *site == id);
+            gather(
+                address,
+                marked,
+                &self.common[id.0 as usize],
+                own.map(|&((_, what), count)| (what, count)),
+            )
         });
-        let events = EnumMap::from_fn(|event| match event {
-            Event::Instructions => common.instructions,
-            Event::Cycles => causes.values().sum(),
-            _ => rare(Rare::Event(event)),
-        });
-        Site { address, marked, events: without_zeros(events), causes: without_zeros(causes) }
+        (sites.filter(|site| !site.events.is_empty()).collect(), patterns, prefetches)
     }
+}
+
+fn gather(
+    address: u64,
+    marked: bool,
+    common: &Common,
+    rare: impl Iterator<Item = (Rare, u64)>,
+) -> Site {
+    let mut causes =
+        EnumMap::from_fn(|cause: Cause| common.cycles.get(cause as usize).copied().unwrap_or(0));
+    let mut events = Counts::default();
+    for (what, count) in rare {
+        match what {
+            Rare::Cycles(cause) => causes[cause] = count,
+            Rare::Event(event) => events[event] = count,
+        }
+    }
+    (events[Event::Instructions], events[Event::Cycles]) =
+        (common.instructions, causes.values().sum());
+    Site { address, marked, events: without_zeros(events), causes: without_zeros(causes) }
 }
 
 fn without_zeros<K: Enum + enum_map::EnumArray<u64>>(counts: EnumMap<K, u64>) -> Box<[(K, u64)]> {
@@ -144,6 +176,10 @@ impl Sink for Ledger {
         if missed_l2 {
             self.note_miss(site, address);
         }
-        self.common[site.0 as usize].last_data_address = std::num::NonZeroU64::new(address);
+        self.last_addresses[site.0 as usize] = address;
+    }
+
+    fn prefetched(&mut self, site: SiteId, outcome: Prefetched) {
+        self.prefetches.entry(site).or_default()[outcome] += 1;
     }
 }

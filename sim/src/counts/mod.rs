@@ -4,16 +4,48 @@ mod call_stack;
 mod call_tree;
 mod functions;
 mod ledger;
+mod progress;
 
 pub use call_stack::{Call, CallStack};
 pub use functions::{FunctionId, Functions};
 pub use ledger::Ledger;
+pub use progress::Progress;
 
+use crate::cache::Level;
 use crate::{Cause, Event, Stages};
 
 /// One instruction address under one state of the mark.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SiteId(u32);
+
+/// A finer event than a profile keeps, for the performance monitor. Misses are demand misses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// A fetch missed the L1 cache, and this level had the line.
+    FetchFrom(Level),
+    LoadFrom(Level),
+    StoreFrom(Level),
+    /// The L1 data cache evicted a modified line.
+    DirtyCastout,
+    InstructionTlbMiss,
+    DataTlbMiss,
+    InstructionEratMiss,
+    DataEratMiss,
+    /// The hardware prefetched a line to this cache.
+    L1Prefetch,
+    L2Prefetch,
+}
+
+/// What became of one line that a prefetch instruction asked for. A fill is later found useful or
+/// late, or else stays unused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, enum_map::Enum)]
+pub enum Prefetched {
+    Fill,
+    Useful,
+    Late,
+    Redundant,
+    Dropped,
+}
 
 /// Where a model sends what it finds. The defaults ignore everything.
 pub trait Sink {
@@ -31,6 +63,12 @@ pub trait Sink {
     /// Notes a demand access to data, once it has been made.
     #[inline(always)]
     fn accessed(&mut self, _site: SiteId, _address: u64, _missed_l2: bool) {}
+
+    #[inline(always)]
+    fn prefetched(&mut self, _site: SiteId, _outcome: Prefetched) {}
+
+    #[inline(always)]
+    fn note(&mut self, _detail: Detail) {}
 
     /// Notes an instruction's way through the pipeline.
     #[inline(always)]
@@ -59,6 +97,10 @@ impl Sink for Traced<'_> {
 
     fn accessed(&mut self, site: SiteId, address: u64, missed_l2: bool) {
         self.ledger.accessed(site, address, missed_l2);
+    }
+
+    fn prefetched(&mut self, site: SiteId, outcome: Prefetched) {
+        self.ledger.prefetched(site, outcome);
     }
 
     fn stages(&mut self, stages: Stages) {

@@ -15,9 +15,9 @@ use porbeagle_isa::flow::{BranchKind, Flow};
 pub use architecture::{Architecture, Decoded, Exception, Response, System, Work};
 use blocks::BlockCache;
 use loops::Loops;
-pub use port::{Action, Effect, Port};
+pub use port::{Action, Effect, Effects, Port};
 
-use crate::counts::{Call, CallStack, Functions, Ledger, SiteId, Traced};
+use crate::counts::{Call, CallStack, Functions, Ledger, Progress, SiteId, Traced};
 use crate::memory::Memory;
 use crate::timing::{Execution, Model};
 use crate::{
@@ -38,6 +38,7 @@ pub struct Engine<'a, A: Architecture, M: Model<A>> {
     ledger: Ledger,
     calls: CallStack<'a>,
     loops: Loops<M>,
+    progress: Progress,
     code: Code,
     timeline: Vec<Stages>,
     options: &'a Options,
@@ -66,6 +67,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             ledger: Ledger::default(),
             calls: CallStack::new(Functions::new(symbols)),
             loops: Loops::new(timed.then_some(machine.loop_alignment())),
+            progress: Progress::default(),
             code: Code::default(),
             timeline: Vec::new(),
             options,
@@ -78,12 +80,15 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         let limit = self.options.max_instructions.unwrap_or(u64::MAX);
         let mut next_look = QUANTUM;
         let (ending, address) = loop {
-            if let Err((exception, site)) = self.run_blocks(next_look.min(limit), limit) {
+            if let Err((exception, site)) =
+                self.run_blocks(next_look.min(self.progress.due()).min(limit), limit)
+            {
                 let address = self.cpu.pc();
                 if let Some(ending) = self.enter_system(system, exception, site) {
                     break (ending, address);
                 }
             }
+            self.progress.observe(&self.ledger.totals);
             if self.retired() >= limit {
                 break (Ending::InstructionLimit, self.cpu.pc());
             }
@@ -261,7 +266,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         let mut notes = system.notes(&self.cpu);
         let stack = std::iter::once(address).chain(self.calls.callers()).collect();
         let (functions, paths) = self.calls.finish(&totals, &mut notes);
-        let (sites, miss_patterns) = self.ledger.finish();
+        let (sites, miss_patterns, prefetches) = self.ledger.finish();
         Recording {
             fidelity: self.options.fidelity,
             ending,
@@ -272,6 +277,8 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             sites,
             loops: self.loops.finish(),
             miss_patterns,
+            prefetches,
+            progress: self.progress.finish(totals),
             timeline: self.timeline,
             code: self.code,
             notes,

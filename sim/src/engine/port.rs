@@ -2,6 +2,7 @@
 
 use porbeagle_isa::bus::{Bus, Denied, Hint, Maintenance, Operands};
 
+use super::blocks::BLOCK_LIMIT;
 use crate::memory::{Access, Memory, Refusal};
 
 /// What an instruction did that a timing model may care about.
@@ -26,16 +27,6 @@ pub struct Effect {
     pub action: Action,
 }
 
-impl Effect {
-    #[inline(always)]
-    pub fn operands(&self) -> Option<Operands> {
-        match self.action {
-            Action::Operands(operands) => Some(operands),
-            _ => None,
-        }
-    }
-}
-
 /// A block can have no more effects than a `u8` can count, which spares a bounds check.
 const CAPACITY: usize = 256;
 
@@ -47,14 +38,55 @@ pub struct Port {
     pub(super) limit: usize,
     effects: [Effect; CAPACITY],
     recorded: u8,
+    /// For each instruction that has had an effect, the place of its last.
+    last_effects: [u8; BLOCK_LIMIT],
     refusal: Option<Refusal>,
+}
+
+/// The execution record of the block that has just run.
+#[derive(Clone, Copy)]
+pub struct Effects<'a>(&'a Port);
+
+impl<'a> Effects<'a> {
+    /// All of them, in program order.
+    #[inline(always)]
+    pub fn all(self) -> &'a [Effect] {
+        &self.0.effects[..self.0.recorded.into()]
+    }
+
+    /// The last effect of the instruction at `index`.
+    #[inline(always)]
+    pub fn of(self, index: u8) -> Option<&'a Effect> {
+        let place = self.0.last_effects[usize::from(index) % BLOCK_LIMIT];
+        self.all().get(usize::from(place)).filter(|effect| effect.index == index)
+    }
+
+    /// What the instruction at `index` reported about its operands.
+    pub fn operands(self, index: u8) -> impl Iterator<Item = Operands> + use<'a> {
+        let count =
+            self.of(index).map_or(0, |_| usize::from(self.0.last_effects[usize::from(index)]) + 1);
+        let own =
+            self.0.effects[..count].iter().rev().take_while(move |effect| effect.index == index);
+        own.filter_map(|effect| match effect.action {
+            Action::Operands(operands) => Some(operands),
+            _ => None,
+        })
+    }
 }
 
 impl Port {
     pub fn new(memory: Memory) -> Self {
         let blank =
             Effect { address: 0, size: 0, index: 0, transient: false, action: Action::Read };
-        Self { memory, index: 0, limit: 0, effects: [blank; CAPACITY], recorded: 0, refusal: None }
+        Self {
+            memory,
+            index: 0,
+            limit: 0,
+            effects: [blank; CAPACITY],
+            recorded: 0,
+            last_effects: [0; BLOCK_LIMIT],
+            refusal: None,
+        }
     }
 
     /// The access behind the latest [`Denied`].
@@ -68,8 +100,8 @@ impl Port {
     }
 
     #[inline(always)]
-    pub(super) fn effects(&self) -> &[Effect] {
-        &self.effects[..self.recorded.into()]
+    pub(super) fn effects(&self) -> Effects<'_> {
+        Effects(self)
     }
 
     #[inline(always)]
@@ -77,6 +109,7 @@ impl Port {
         let (size, index) = (size as u16, self.index as u8);
         self.effects[usize::from(self.recorded)] =
             Effect { address, size, index, transient: false, action };
+        self.last_effects[self.index % BLOCK_LIMIT] = self.recorded;
         self.recorded = self.recorded.wrapping_add(1);
     }
 

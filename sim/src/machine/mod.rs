@@ -1,5 +1,6 @@
 //! Machines as data: a base plus its differences, each number with its source.
 
+pub(crate) mod core;
 mod parameters;
 pub(crate) mod spec;
 pub(crate) mod validate;
@@ -8,6 +9,7 @@ use std::path::Path;
 
 use porbeagle_isa::ppc;
 
+use core::Core;
 use parameters::Parameters;
 pub use parameters::{Origin, Parameter};
 use spec::Spec;
@@ -19,8 +21,10 @@ struct BuiltIn {
     text: &'static str,
 }
 
-const BUILT_IN: &[BuiltIn] =
-    &[BuiltIn { names: &["7447a", "g4"], text: include_str!("../../machines/7447a.toml") }];
+const BUILT_IN: &[BuiltIn] = &[
+    BuiltIn { names: &["7455"], text: include_str!("../../machines/7455.toml") },
+    BuiltIn { names: &["7447a", "g4"], text: include_str!("../../machines/7447a.toml") },
+];
 
 /// Why a machine cannot be had, with the fix.
 #[derive(Debug, thiserror::Error)]
@@ -33,7 +37,10 @@ pub struct Machine {
     name: String,
     description: String,
     parameters: Parameters,
+    /// Which pipeline it has. That is not a parameter: the others depend on it.
+    kind: String,
     pub(crate) spec: Spec,
+    pub(crate) core: Core,
 }
 
 impl Machine {
@@ -76,7 +83,9 @@ impl Machine {
             None => Ok(None),
         };
         let (base, description) = (take_text("base")?, take_text("description")?);
+        let kind = if built_in { take_text("core")? } else { None };
         let base = base.map(|base| Self::built_in(&base)).transpose()?;
+        let kind = kind.or(base.as_ref().map(|base| base.kind.clone())).unwrap_or_default();
         let changes = parameters::flatten(table)?;
         let (mut parameters, inherited) = match base {
             Some(base) => (base.parameters, format!("{}, changed", base.description)),
@@ -91,7 +100,8 @@ impl Machine {
             if built_in { parameters.define(change) } else { parameters.change(change)? }
         }
         let description = description.unwrap_or(inherited);
-        Ok(Self { name: name.into(), description, spec: validate::build(&parameters)?, parameters })
+        let (spec, core) = validate::build(&kind, &parameters)?;
+        Ok(Self { name: name.into(), description, parameters, kind, spec, core })
     }
 
     /// This machine with some parameters changed, as in `("l2.size", "1MiB")`. The changes are
@@ -103,7 +113,7 @@ impl Machine {
         for (key, value) in settings {
             self.parameters.change(Parameter::given(key, value))?;
         }
-        self.spec = validate::build(&self.parameters)?;
+        (self.spec, self.core) = validate::build(&self.kind, &self.parameters)?;
         Ok(self)
     }
 
@@ -144,11 +154,12 @@ impl Machine {
 
     /// The boundary, in bytes, on which hot loops should start.
     pub fn loop_alignment(&self) -> u64 {
-        16
+        self.core.loop_alignment()
     }
 
     pub(crate) fn ppc_model(&self) -> ppc::Model {
         let line_bytes = self.spec.l1d.line as u16;
-        ppc::Model { pvr: self.spec.cpu.pvr, bits64: false, dcbz_bytes: line_bytes, line_bytes }
+        let dcbz_bytes = self.spec.cpu.dcbz_bytes.unwrap_or(line_bytes);
+        ppc::Model { pvr: self.spec.cpu.pvr, bits64: self.core.is_64_bit(), dcbz_bytes, line_bytes }
     }
 }

@@ -2,8 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::timing::g4;
-
+/// All but the pipeline. A machine lacks the keys that mean nothing on it, which then count as off.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Spec {
     pub cpu: Cpu,
@@ -11,17 +10,20 @@ pub struct Spec {
     pub l1i: InstructionCache,
     pub l1d: DataCache,
     pub l2: OuterCache,
+    pub l3: Option<OuterCache>,
+    pub prefetcher: Option<Prefetcher>,
+    pub erat: Option<Erat>,
     pub tlb: Tlb,
     pub bus: Bus,
     pub memory: Memory,
     pub system: SystemCosts,
-    #[serde(flatten)]
-    pub core: g4::Spec,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Cpu {
     pub pvr: u32,
+    /// Bytes that `dcbz` clears, if that can be less than a line.
+    pub dcbz_bytes: Option<u16>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -49,6 +51,9 @@ pub struct InstructionCache {
     pub replacement: Replacement,
     /// The delay of a fetch that misses here and hits the L2 cache.
     pub miss_latency: u64,
+    /// The following lines that a miss also brings to the L2 cache.
+    #[serde(default)]
+    pub prefetch_lines: u64,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -64,6 +69,12 @@ pub struct DataCache {
     pub load_misses: usize,
     /// Cycles between the touches of data streams.
     pub stream_repeat: u64,
+    /// Whether stores go on to the L2 cache, and leave this one alone when they miss it.
+    #[serde(default)]
+    pub write_through: bool,
+    /// Whether `lvxl`, `stvxl` and transient streams make their lines the next out.
+    #[serde(default)]
+    pub honors_transient: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -75,16 +86,43 @@ pub struct OuterCache {
     pub replacement: Replacement,
     /// From an integer load that hits here to the use of its data.
     pub latency: u64,
+    /// Cycles that it takes to send a line.
+    pub repeat: u64,
     /// Whether a miss also fetches the tag's other sector.
+    #[serde(default)]
     pub prefetch: bool,
+    /// Whether it takes data only as the L1 cache evicts it.
+    #[serde(default)]
+    pub victim: bool,
 }
 
-/// Each of the instruction and data TLBs.
+/// A hardware prefetcher of consecutive lines.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Prefetcher {
+    pub streams: usize,
+    /// Recent misses that are remembered in case they start a stream.
+    pub filter: usize,
+    /// Lines by which a stream runs ahead of the program in each cache.
+    pub l1_lead: u64,
+    pub l2_lead: u64,
+}
+
+/// Each of the instruction and data ERATs, which then share one TLB.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Erat {
+    pub entries: u64,
+    pub ways: u64,
+    pub replacement: Replacement,
+    /// The cost of a miss that hits the TLB.
+    pub miss_latency: u64,
+}
+
+/// Each of the instruction and data TLBs, or the one behind the ERATs.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Tlb {
     pub entries: u64,
     pub ways: u64,
-    /// The cost of a miss whose page table entry is in the L1 cache.
+    /// The cost of a miss whose page table entry is in the first cache that the walk tries.
     pub walk_latency: u64,
 }
 
@@ -97,7 +135,11 @@ pub struct Bus {
     /// Beats that the address of a transaction takes.
     pub address_beats: u64,
     /// Idle beats when the data changes direction.
+    #[serde(default)]
     pub turnaround_beats: u64,
+    /// Whether reads and writes have a link each.
+    #[serde(default)]
+    pub duplex: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -1,6 +1,7 @@
 //! Refuses machines that could not be built or simulated, with the reason.
 
 use super::MachineError;
+use super::core::{self, Core};
 use super::parameters::{Parameter, Parameters};
 use super::spec::{Replacement, Spec};
 
@@ -13,13 +14,18 @@ fn range(key: &str) -> (i64, i64) {
         (_, "pvr") => (0, u32::MAX.into()),
         (_, "size") => (256, 256 << 20),
         (_, "line") => (16, MAX_LINE_BYTES as i64),
-        (_, "ways") => (1, 16),
+        (_, "ways" | "target_ways") => (1, 16),
         (_, "sectors") => (1, 4),
         ("system", _) => (0, 1_000_000),
-        ("bus", "turnaround_beats") => (0, 16),
+        ("l1i", "prefetch_lines") | ("bus", "turnaround_beats") | ("prefetcher", "streams") => {
+            (0, 16)
+        }
+        ("prefetcher", _) => (1, 31),
+        ("l1d", "latency") => (1, 250),
+        (_, "dcbz_bytes") => (16, MAX_LINE_BYTES as i64),
         ("bus", "address_beats") => (1, 16),
         ("bus", "beat") => (1, 1000),
-        ("tlb" | "branch", _) if name.ends_with("entries") => (1, 1 << 20),
+        ("tlb" | "erat" | "branch", _) if name.ends_with("entries") => (1, 1 << 20),
         ("queues" | "renames" | "width", _) | (_, "load_misses" | "link_stack" | "unresolved") => {
             (1, 60)
         }
@@ -51,50 +57,78 @@ pub fn check_sets(key: &str, total: u64, per_set: u64, what: &str) -> Result<(),
     })
 }
 
+fn check_power_of_two(key: &str, value: u64) -> Result<(), String> {
+    require(value.is_power_of_two(), || format!("{key} must be a power of two, not {value}"))
+}
+
+/// `key` names a total that is counted in units of which a tag covers `per_tag`.
 fn check_cache(
-    name: &str,
-    size: u64,
+    key: &str,
+    total: u64,
     ways: u64,
-    tag_bytes: u64,
+    per_tag: u64,
     policy: Replacement,
 ) -> Result<(), String> {
+    let name = key.split('.').next().unwrap_or(key);
     require(policy != Replacement::Plru || ways.is_power_of_two(), || {
         format!(
             "{name}.ways must be a power of two for plru: change it, or set {name}.replacement=lru"
         )
     })?;
-    check_sets(&format!("{name}.size"), size, ways * tag_bytes, "the bytes in a set")
+    check_sets(key, total, ways * per_tag, "the size of a set")
 }
 
 fn check(spec: &Spec) -> Result<(), String> {
-    let Spec { l1i, l1d, l2, tlb, bus, memory, .. } = spec;
-    for (key, value) in
-        [("l1d.line", l1d.line), ("l2.sectors", l2.sectors), ("bus.width", bus.width)]
-    {
-        require(value.is_power_of_two(), || format!("{key} must be a power of two, not {value}"))?;
+    let Spec { cpu, l1i, l1d, l2, l3, erat, tlb, bus, memory, .. } = spec;
+    let outer = [("l2", Some(l2)), ("l3", l3.as_ref())]
+        .into_iter()
+        .filter_map(|(name, cache)| Some((name, cache?)));
+    let within_line = [
+        ("l1d.line", Some(l1d.line)),
+        ("bus.width", Some(bus.width)),
+        ("cpu.dcbz_bytes", cpu.dcbz_bytes.map(u64::from)),
+    ];
+    for (key, value) in within_line.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+        check_power_of_two(key, value)?;
+        require(value <= l1d.line, || {
+            format!("{key} cannot exceed l1d.line, which is {}", l1d.line)
+        })?;
     }
-    require(bus.width <= l1d.line, || format!("bus.width cannot exceed l1d.line ({})", l1d.line))?;
-    check_cache("l1i", l1i.size, l1i.ways, l1d.line, l1i.replacement)?;
-    check_cache("l1d", l1d.size, l1d.ways, l1d.line, l1d.replacement)?;
-    check_cache("l2", l2.size, l2.ways, l1d.line * l2.sectors, l2.replacement)?;
-    check_sets("tlb.entries", tlb.entries, tlb.ways, "tlb.ways")?;
-    require(l1d.latency <= 250, || "l1d.latency must be at most 250".into())?;
-    require(l2.latency >= l1d.latency, || {
-        format!("l2.latency includes l1d.latency, so it must be at least {}", l1d.latency)
+    check_cache("l1i.size", l1i.size, l1i.ways, l1d.line, l1i.replacement)?;
+    check_cache("l1d.size", l1d.size, l1d.ways, l1d.line, l1d.replacement)?;
+    check_cache("tlb.entries", tlb.entries, tlb.ways, 1, Replacement::Lru)?;
+    if let Some(erat) = erat {
+        check_cache("erat.entries", erat.entries, erat.ways, 1, erat.replacement)?;
+    }
+    require(!l2.prefetch || l2.sectors > 1, || {
+        "l2.prefetch needs l2.sectors to be at least 2: set l2.prefetch=false".into()
     })?;
-    require(memory.latency >= l2.latency, || {
-        format!("memory.latency includes l2.latency, so it must be at least {}", l2.latency)
-    })?;
-    spec.core.check()
+
+    let mut latencies = vec![("l1d", l1d.latency)];
+    for (name, cache) in outer {
+        check_power_of_two(&format!("{name}.sectors"), cache.sectors)?;
+        check_cache(
+            &format!("{name}.size"),
+            cache.size,
+            cache.ways,
+            l1d.line * cache.sectors,
+            cache.replacement,
+        )?;
+        latencies.push((name, cache.latency));
+    }
+    latencies.push(("memory", memory.latency));
+    latencies.iter().zip(&latencies[1..]).try_for_each(|((near, least), (far, latency))| {
+        require(latency >= least, || {
+            format!("{far}.latency includes {near}.latency, so it must be at least {least}")
+        })
+    })
 }
 
-pub fn build(parameters: &Parameters) -> Result<Spec, MachineError> {
+pub fn build(kind: &str, parameters: &Parameters) -> Result<(Spec, Core), MachineError> {
     let built = parameters.iter().try_for_each(check_range).and_then(|()| {
-        let spec: Spec = parameters
-            .nested()
-            .try_into()
-            .map_err(|error: toml::de::Error| error.to_string().trim().replace('\n', " "))?;
-        check(&spec).map(|()| spec)
+        let spec = core::read(parameters.nested())?;
+        check(&spec)?;
+        Ok((spec, Core::new(kind, parameters.nested())?))
     });
     built.map_err(MachineError)
 }

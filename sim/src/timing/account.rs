@@ -1,7 +1,7 @@
 //! Turns completion times into cycles charged, so that they sum to the clock exactly.
 
 use super::Stamp;
-use super::pipelined::{Answer, Oracle, State, Visitor};
+use super::pipelined::{Answer, Oracle, Query, State, Visitor};
 use crate::counts::SiteId;
 
 /// The instruction that a core is timing.
@@ -12,13 +12,13 @@ pub struct Turn<'a, Q> {
     pub site: SiteId,
     /// Its first cycle in the instruction queue.
     pub fetched: Stamp,
-    pub oracle: &'a mut dyn Oracle<(Q, u8)>,
+    pub oracle: &'a mut dyn Oracle<Q>,
 }
 
 impl<Q> Turn<'_, Q> {
     /// Asks about this instruction.
     pub fn ask(&mut self, question: Q, now: Stamp) -> Answer {
-        self.oracle.ask((question, self.index), now.cycle())
+        self.oracle.ask(Query { question, index: self.index, site: self.site }, now.cycle())
     }
 }
 

@@ -42,37 +42,51 @@ impl<P> CacheOnly<P> {
     #[inline(always)]
     fn apply(&mut self, effect: &Effect, payer: &mut Payer<impl Sink>) {
         let Self { memory, now, .. } = self;
-        let &Effect { address, size, transient, action, .. } = effect;
-        match action {
-            Action::Operands(_) => {}
-            Action::Hint(hint) => *now = memory.hint(address, hint, *now, payer),
-            Action::Maintain(operation) => {
-                memory.translate(address, *now, payer);
-                *now = memory.maintain(address, operation, *now, payer);
-                self.fetch_line = u64::MAX;
-            }
+        let &Effect { address, size, .. } = effect;
+        let is_plain = memory.line_of(address)
+            == memory.line_of(address.wrapping_add(u64::from(size)).wrapping_sub(1))
+            && !effect.transient;
+        let done = match effect.action {
             Action::Read => {
-                for address in memory.lines_of(address, size) {
-                    *now = memory.translate(address, *now, payer);
-                    match memory.load(address, transient, *now, payer) {
-                        Found::Hit => {}
-                        Found::Pending { arrival: data, .. } | Found::Miss { data, .. } => {
-                            *now = data
-                        }
-                    }
-                }
+                is_plain
+                    && memory.translates_quickly(address)
+                    && memory.loads_quickly(address, *now, payer)
             }
-            Action::Write | Action::ZeroLine => {
-                for address in memory.lines_of(address, size) {
-                    *now = memory.translate(address, *now, payer);
-                    let zeroes = action == Action::ZeroLine;
-                    let stored = if zeroes {
-                        memory.zero(address)
-                    } else {
-                        memory.store(address, transient, payer)
-                    };
-                    if let Err(miss) = stored {
-                        *now = memory.serve(miss, zeroes, *now, payer);
+            Action::Write => {
+                is_plain
+                    && memory.translates_quickly(address)
+                    && memory.stores_quickly(address, *now, payer)
+            }
+            action => matches!(action, Action::Operands(_)),
+        };
+        if !done {
+            self.apply_fully(effect, payer);
+        }
+    }
+
+    #[inline(never)]
+    fn apply_fully(&mut self, effect: &Effect, payer: &mut Payer<impl Sink>) {
+        let Self { memory, now, .. } = self;
+        if let Action::Hint(hint) = effect.action {
+            *now = memory.hint(effect.address, hint, *now, payer);
+            return;
+        }
+        for (address, size) in memory.parts(effect.address, effect.size) {
+            *now = memory.translate(address, *now, payer);
+            match effect.action {
+                Action::Read => match memory.load(address, effect.transient, *now, payer) {
+                    Found::Hit => {}
+                    Found::Pending { data, .. } | Found::Miss { data, .. } => *now = data,
+                },
+                Action::Maintain(operation) => {
+                    *now = memory.maintain(address, operation, *now, payer);
+                    self.fetch_line = u64::MAX;
+                }
+                action => {
+                    let clears = action == Action::ZeroLine && u64::from(size) == memory.spec.line;
+                    if let Err(miss) = memory.store(address, effect.transient, clears, *now, payer)
+                    {
+                        *now = memory.serve(miss, clears, *now, payer);
                     }
                 }
             }
@@ -85,7 +99,7 @@ impl<A: Architecture, P: Predictor<A>> Model<A> for CacheOnly<P> {
 
     fn lower(&mut self, instructions: &[Located<A::Instruction>]) -> Self::Block {
         let mut fetches: Vec<_> = instructions.iter().map(|i| i.address).enumerate().collect();
-        fetches.dedup_by_key(|(_, address)| *address / self.memory.line);
+        fetches.dedup_by_key(|(_, address)| self.memory.line_of(*address));
         Block {
             sites: instructions.iter().map(|instruction| instruction.site).collect(),
             fetches: fetches.into(),
@@ -101,14 +115,14 @@ impl<A: Architecture, P: Predictor<A>> Model<A> for CacheOnly<P> {
     fn time<S: Sink>(&mut self, block: &Self::Block, run: Execution, sink: &mut S) {
         for &(index, address) in block.fetches.iter().take_while(|(index, _)| *index < run.retired)
         {
-            let line = address & !(self.memory.line - 1);
+            let line = self.memory.line_of(address);
             if std::mem::replace(&mut self.fetch_line, line) != line {
                 let payer = &mut Payer { site: block.sites[index], sink };
                 self.now +=
                     self.memory.fetch(address, self.now, payer).map_or(0, |(delay, _)| delay);
             }
         }
-        for effect in run.effects {
+        for effect in run.effects.all() {
             self.apply(effect, &mut Payer { site: block.sites[usize::from(effect.index)], sink });
         }
         self.now += run.retired as u64;

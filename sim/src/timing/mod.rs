@@ -8,6 +8,7 @@ mod pipelined;
 mod ppc;
 mod predict;
 mod queues;
+mod recent_stores;
 mod stamp;
 
 use porbeagle_isa::flow::Flow;
@@ -16,10 +17,11 @@ use account::{Account, Turn};
 pub use cache_only::CacheOnly;
 pub use count::CountOnly;
 use queues::{History, Trio};
+use recent_stores::{Overlap, RecentStores};
 use stamp::Stamp;
 
 use crate::counts::{Sink, SiteId};
-use crate::engine::{Architecture, Effect};
+use crate::engine::{Architecture, Effects};
 
 /// An instruction of a block that is being translated.
 pub struct Located<I> {
@@ -35,8 +37,7 @@ pub struct Located<I> {
 pub struct Execution<'a> {
     /// How many of its instructions completed.
     pub retired: usize,
-    /// In program order.
-    pub effects: &'a [Effect],
+    pub effects: Effects<'a>,
     /// Whether it ended with a taken branch.
     pub taken: bool,
     /// Where that branch led.
@@ -44,32 +45,6 @@ pub struct Execution<'a> {
     /// Fetch the block as though it lay this many bytes later. Caches and predictors still see its
     /// real address.
     pub fetch_shift: u64,
-}
-
-/// Finds the effects of each instruction of a block, in order.
-pub struct Effects<'a>(&'a [Effect]);
-
-impl<'a> Effects<'a> {
-    fn new(effects: &'a [Effect]) -> Self {
-        Self(effects)
-    }
-
-    /// The first effect of the instruction at `index`. Earlier instructions are forgotten.
-    #[inline(always)]
-    fn of(&mut self, index: u8) -> Option<&'a Effect> {
-        while let [first, rest @ ..] = self.0 {
-            if first.index >= index {
-                return (first.index == index).then_some(first);
-            }
-            self.0 = rest;
-        }
-        None
-    }
-
-    fn all_of(&mut self, index: u8) -> impl Iterator<Item = &'a Effect> + use<'a> {
-        self.of(index);
-        self.0.iter().take_while(move |effect| effect.index == index)
-    }
 }
 
 /// A processor and its memory system, at one fidelity.

@@ -29,7 +29,7 @@ use sequencer::Sequencer;
 pub use spec::Spec;
 use surroundings::{Question, Surroundings};
 
-use super::pipelined::{Answer, Context, Core, Oracle, Outline, Pipelined, Unasked, state};
+use super::pipelined::{Answer, Context, Core, Oracle, Outline, Pipelined, Query, Unasked, state};
 use super::ppc::{Branch, Scoreboard};
 use super::{Located, Stamp};
 use crate::Cause;
@@ -65,8 +65,7 @@ pub struct Block {
     leaves_path: bool,
 }
 
-pub fn model(machine: &machine::spec::Spec, memoize: bool) -> Pipelined<Pipeline> {
-    let spec = &machine.core;
+pub fn model(machine: &machine::spec::Spec, spec: &Spec, memoize: bool) -> Pipelined<Pipeline> {
     let pipeline = Pipeline {
         spec: spec.clone(),
         line_bytes: machine.l1d.line,
@@ -85,7 +84,7 @@ pub fn model(machine: &machine::spec::Spec, memoize: bool) -> Pipelined<Pipeline
 impl Core for Pipeline {
     type Architecture = Cpu;
     type Block = Block;
-    type Question = (Question, u8);
+    type Question = Question;
     type Surroundings = Surroundings;
 
     /// The FPU looks back five cycles from a start, which is two after the origin at the earliest.
@@ -126,11 +125,11 @@ impl Core for Pipeline {
     #[inline(always)]
     fn answer(
         surroundings: &mut Surroundings,
-        (question, index): Self::Question,
+        query: Query<Question>,
         now: u64,
         context: &mut Context<Block, impl Sink>,
     ) -> Answer {
-        surroundings.answer(question, index, now, context)
+        surroundings.answer(query, now, context)
     }
 
     #[inline(always)]

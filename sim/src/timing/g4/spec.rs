@@ -15,7 +15,7 @@ pub struct Spec {
 }
 
 impl Spec {
-    pub fn check(&self) -> Result<(), String> {
+    pub fn checked(self) -> Result<Self, String> {
         let Prediction { history_entries, target_entries, target_ways, .. } = self.branch;
         check_sets("branch.history_entries", history_entries, 1, "one")?;
         check_sets("branch.target_entries", target_entries, target_ways, "branch.target_ways")?;
@@ -27,7 +27,8 @@ impl Spec {
         })?;
         require(self.renames.general >= 2, || {
             "renames.general must be at least 2, as a load with update needs".into()
-        })
+        })?;
+        Ok(self)
     }
 }
 

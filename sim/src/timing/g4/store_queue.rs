@@ -7,7 +7,6 @@ use crate::Cause;
 use crate::cache::{Hierarchy, Payer, StoreMiss};
 use crate::counts::{Sink, SiteId};
 use crate::engine::{Action, Effect};
-use crate::memory::PAGE_SIZE;
 use crate::timing::{History, Stamp};
 
 /// The youngest entry, which later stores may still join.
@@ -55,9 +54,8 @@ impl StoreQueue {
     }
 
     /// The same, if a load is about to look at the tail's line.
-    #[inline(always)]
     pub fn close_for(&mut self, address: u64, memory: &mut Hierarchy, sink: &mut impl Sink) {
-        if self.miss.is_some() && address & !(memory.line - 1) == self.tail.line {
+        if self.miss.is_some() && memory.line_of(address) == self.tail.line {
             self.close(memory, sink);
         }
     }
@@ -65,13 +63,37 @@ impl StoreQueue {
     #[inline(never)]
     fn serve(&mut self, miss: StoreMiss, memory: &mut Hierarchy, payer: &mut Payer<impl Sink>) {
         self.miss = None;
-        let overwritten = self.tail.written == byte_mask(0, memory.line as u16, memory.line);
+        let overwritten =
+            self.tail.written == byte_mask(0, memory.spec.line as u16, memory.spec.line);
         let written = memory.serve(miss, overwritten, self.tail.at_head, payer);
         self.drained.replace_latest(Stamp::new(written, Cause::StoreQueue));
     }
 
-    /// Adds a store to one line at `time`, and returns when it got its entry.
     #[inline(always)]
+    pub fn has_unserved_miss(&self) -> bool {
+        self.miss.is_some()
+    }
+
+    /// Adds an ordinary store if the queue is empty and its line is present, or returns false.
+    #[inline(always)]
+    pub fn add_quickly(
+        &mut self,
+        store: &Effect,
+        time: u64,
+        memory: &mut Hierarchy,
+        payer: &mut Payer<impl Sink>,
+    ) -> bool {
+        let added = self.miss.is_none()
+            && self.empty_at() <= time
+            && store.action == Action::Write
+            && memory.stores_quickly(store.address, time, payer);
+        if added {
+            self.drained.push(Stamp::new(time + 1, Cause::StoreQueue));
+        }
+        added
+    }
+
+    /// Adds a store to one line at `time`, and returns when it got its entry.
     pub fn add(
         &mut self,
         store: &Effect,
@@ -79,18 +101,15 @@ impl StoreQueue {
         memory: &mut Hierarchy,
         payer: &mut Payer<impl Sink>,
     ) -> u64 {
-        let line = store.address & !(memory.line - 1);
+        let line = memory.line_of(store.address);
         let zeroes_line = store.action == Action::ZeroLine;
         let joins = line == self.tail.line && time < self.tail.at_head;
         if !joins {
             self.close(memory, payer.sink);
         }
-        let found = match zeroes_line {
-            true => memory.zero(store.address),
-            false => memory.store(store.address, store.transient, payer),
-        };
+        let found = memory.store(store.address, store.transient, zeroes_line, time, payer);
         if joins && found.is_ok() {
-            self.tail.written |= byte_mask(store.address, store.size, memory.line);
+            self.tail.written |= byte_mask(store.address, store.size, memory.spec.line);
             return time;
         }
         self.close(memory, payer.sink);
@@ -100,7 +119,7 @@ impl StoreQueue {
         self.tail = Tail { line, at_head, written: 0 };
         self.drained.push(Stamp::new(at_head.max(found.unwrap_or(0)) + 1, Cause::StoreQueue));
         if let Err(miss) = found {
-            self.tail.written = byte_mask(store.address, store.size, memory.line);
+            self.tail.written = byte_mask(store.address, store.size, memory.spec.line);
             self.miss = Some((miss, payer.site));
             if at_head == entered || zeroes_line {
                 self.close(memory, payer.sink);
@@ -117,74 +136,5 @@ impl StoreQueue {
         self.drained.push(Stamp::new(left, Cause::StoreQueue));
         self.tail = Tail::default();
         entered
-    }
-}
-
-/// The latest store to one word, found by the low bits of its address.
-#[derive(Clone, Copy, Default)]
-struct RecentStore {
-    address: u64,
-    /// When it reached the committed store queue.
-    committed: u64,
-    size: u16,
-}
-
-const RECENT_WORDS: usize = 256;
-
-/// How a load relates to the stores before it.
-#[derive(Clone, Copy, Default)]
-pub struct Hazard {
-    /// When the latest store that matches it reached the committed store queue, or 0.
-    pub committed: u64,
-    /// Whether that store really has some of its bytes, but not all.
-    pub partial: bool,
-    /// Whether that store has all of them.
-    pub covered: bool,
-}
-
-#[derive(Clone)]
-pub struct RecentStores(Box<[RecentStore; RECENT_WORDS]>);
-
-impl Default for RecentStores {
-    fn default() -> Self {
-        Self(Box::new([RecentStore::default(); RECENT_WORDS]))
-    }
-}
-
-#[inline(always)]
-fn words(address: u64, size: u16) -> impl Iterator<Item = usize> {
-    let first = (address / 4) as usize % RECENT_WORDS;
-    (first..first + ((address % 4) as usize + usize::from(size)).div_ceil(4))
-        .map(|word| word % RECENT_WORDS)
-}
-
-impl RecentStores {
-    #[inline(always)]
-    pub fn add(&mut self, address: u64, size: u16, committed: u64) {
-        words(address, size)
-            .for_each(|word| self.0[word] = RecentStore { address, committed, size });
-    }
-
-    /// Whether any store that could match a load reached the queue after cycle `since`.
-    #[inline(always)]
-    pub fn any_since(&self, address: u64, size: u16, since: u64) -> bool {
-        words(address, size).any(|word| self.0[word].committed > since)
-    }
-
-    /// The unit compares only the offset within the page at first, so a store to another page can
-    /// hold a load up too.
-    pub fn hazard(&self, address: u64, size: u16) -> Hazard {
-        let matching = words(address, size).map(|word| self.0[word]).filter(|store| {
-            let distance = |from: u64, to: u64| to.wrapping_sub(from) % PAGE_SIZE;
-            distance(store.address, address) < store.size.into()
-                || distance(address, store.address) < size.into()
-        });
-        matching.max_by_key(|store| store.committed).map_or_else(Hazard::default, |store| {
-            let same_page = store.address.abs_diff(address) < PAGE_SIZE / 2;
-            let covered = same_page
-                && address >= store.address
-                && address - store.address + u64::from(size) <= store.size.into();
-            Hazard { committed: store.committed, partial: same_page && !covered, covered }
-        })
     }
 }

@@ -3,14 +3,14 @@
 
 use porbeagle_isa::bus::{Maintenance, Operands};
 
-use super::store_queue::{RecentStores, StoreQueue};
+use super::store_queue::StoreQueue;
 use super::{Block, Predictor, Spec};
 use crate::cache::{Found, Hierarchy, Payer, Tags};
 use crate::counts::Sink;
 use crate::engine::{Action, Effect};
 use crate::machine::{self, spec::Replacement};
-use crate::timing::Stamp;
-use crate::timing::pipelined::{Answer, Context};
+use crate::timing::pipelined::{Answer, Context, Query};
+use crate::timing::{Overlap, RecentStores, Stamp};
 use crate::{Cause, Event};
 
 /// The multiplier finishes early when the top 15 bits of its second operand are alike.
@@ -77,6 +77,14 @@ fn second_half(effect: &Effect) -> Option<u64> {
     crosses.then(|| (effect.address | 7).wrapping_add(1))
 }
 
+/// Whether an access is naturally aligned, and asks nothing special of the cache.
+#[inline(always)]
+fn is_plain(effect: &Effect) -> bool {
+    effect.address & u64::from(effect.size.wrapping_sub(1)) == 0
+        && effect.size <= 16
+        && !effect.transient
+}
+
 fn piece_of(whole: &Effect, piece: u8) -> Effect {
     let offset = 4 * u16::from(piece);
     Effect {
@@ -105,58 +113,81 @@ impl Surroundings {
         self.stores.close(&mut self.memory, sink);
     }
 
-    /// The common questions are answered here, in line.
+    /// Gives the usual answers to the common questions in line.
     #[inline(always)]
     pub fn answer(
         &mut self,
-        question: Question,
-        index: u8,
+        query: Query<Question>,
         now: u64,
         context: &mut Context<Block, impl Sink>,
     ) -> Answer {
-        let address = context.block.address + 4 * u64::from(index);
-        let payer =
-            &mut Payer { site: context.block.sites[usize::from(index)], sink: context.sink };
-        let effects = &mut context.effects;
-        match question {
-            Question::Fetch => match self.memory.fetch(address, now, payer) {
-                Some((delay, cause)) => Answer::delay(0, Stamp::new(delay, cause)),
-                None => Answer::NONE,
-            },
-            Question::Load => effects.of(index).map_or(
-                Answer::NONE,
-                #[inline(always)]
-                |effect| self.load(effect, now, payer),
-            ),
-            Question::Translate => effects.of(index).map_or(
-                Answer::NONE,
-                #[inline(always)]
-                |effect| self.translate(effect, now, payer),
-            ),
-            Question::Commit => effects.of(index).map_or(
-                Answer::NONE,
-                #[inline(always)]
-                |effect| self.commit(effect, now, payer),
-            ),
-            Question::Direction => {
-                Answer::number(self.predictor.guess_direction(address, context.taken))
+        let address = context.block.address + 4 * u64::from(query.index);
+        let payer = &mut Payer { site: query.site, sink: context.sink };
+        let plain = || context.effects.of(query.index).filter(|effect| is_plain(effect));
+        let no_delay = match query.question {
+            Question::Fetch => {
+                let delay = self.memory.fetch(address, now, payer);
+                return delay.map_or(Answer::NONE, |(delay, cause)| {
+                    Answer::delay(0, Stamp::new(delay, cause))
+                });
             }
-            Question::TargetCached => Answer::number(self.targets.access_or_insert(address)),
-            _ => self.answer_rare(question, index, now, context),
-        }
+            Question::Direction => {
+                return Answer::number(self.predictor.guess_direction(address, context.taken));
+            }
+            Question::TargetCached => {
+                return Answer::number(self.targets.access_or_insert(address));
+            }
+            Question::Load => plain().is_some_and(|effect| {
+                !self.stores.has_unserved_miss()
+                    && !self.recent.any_since(effect, now.saturating_sub(CACHE_WRITE))
+                    && self.memory.translates_quickly(effect.address)
+                    && self.memory.loads_quickly(effect.address, now, payer)
+            }),
+            Question::Translate => {
+                plain().is_some_and(|effect| self.memory.translates_quickly(effect.address))
+            }
+            Question::Commit => plain().is_some_and(|effect| {
+                let stored = self.stores.add_quickly(effect, now, &mut self.memory, payer);
+                if stored {
+                    self.recent.add(effect, now);
+                }
+                stored
+            }),
+            _ => false,
+        };
+        if no_delay { Answer::NONE } else { self.answer_fully(query, now, context) }
     }
 
     #[inline(never)]
-    fn answer_rare(
+    fn answer_fully(
         &mut self,
-        question: Question,
-        index: u8,
+        query: Query<Question>,
         now: u64,
         context: &mut Context<Block, impl Sink>,
     ) -> Answer {
-        let payer =
-            &mut Payer { site: context.block.sites[usize::from(index)], sink: context.sink };
-        match (question, context.effects.of(index)) {
+        let payer = &mut Payer { site: query.site, sink: context.sink };
+        let operands = || context.effects.operands(query.index);
+        match (query.question, context.effects.of(query.index)) {
+            (Question::Load, Some(effect)) => self.load(effect, now, payer),
+            (Question::Translate, Some(effect)) => self.translate(effect, now, payer),
+            (Question::Commit, Some(effect)) => self.commit(effect, now, payer),
+            (Question::Pieces, Some(whole)) => Answer::number(whole.size.div_ceil(4)),
+            (Question::LoadPiece(n), Some(whole)) => self.load(&piece_of(whole, n), now, payer),
+            (Question::TranslatePiece(n), Some(whole)) => {
+                self.translate(&piece_of(whole, n), now, payer)
+            }
+            (Question::CommitPiece(n), Some(whole)) => self.commit(&piece_of(whole, n), now, payer),
+            (Question::Maintain, effect) => self.maintain(effect, now, payer),
+            (Question::Hint, Some(&Effect { address, action: Action::Hint(hint), .. })) => {
+                Answer::delay(
+                    now,
+                    Stamp::new(self.memory.hint(address, hint, now, payer), Cause::L2Miss),
+                )
+            }
+            (Question::Drain, _) => {
+                self.close_stores(payer.sink);
+                Answer::delay(now, Stamp::new(self.stores.empty_at(), Cause::Serialization))
+            }
             (Question::LinkStack, _) => {
                 let right = context
                     .block
@@ -170,32 +201,11 @@ impl Surroundings {
                 payer.count(Event::BranchMispredicts, 1);
                 Answer::NONE
             }
-            (Question::Drain, _) => {
-                self.close_stores(payer.sink);
-                Answer::delay(now, Stamp::new(self.stores.empty_at(), Cause::Serialization))
-            }
-            (Question::Maintain, effect) => self.maintain(effect, now, payer),
-            (Question::Hint, Some(&Effect { address, action: Action::Hint(hint), .. })) => {
-                Answer::delay(
-                    now,
-                    Stamp::new(self.memory.hint(address, hint, now, payer), Cause::L2Miss),
-                )
-            }
-            (Question::Pieces, Some(whole)) => Answer::number(whole.size.div_ceil(4)),
-            (Question::LoadPiece(n), Some(whole)) => self.load(&piece_of(whole, n), now, payer),
-            (Question::TranslatePiece(n), Some(whole)) => {
-                self.translate(&piece_of(whole, n), now, payer)
-            }
-            (Question::CommitPiece(n), Some(whole)) => self.commit(&piece_of(whole, n), now, payer),
-            (Question::ShortMultiplier, Some(effect)) => Answer::number(matches!(
-                effect.operands(),
-                Some(Operands::MultiplierBits(..=SHORT_MULTIPLIER_BITS))
-            )),
-            (Question::OverflowChanged, Some(_)) => {
-                let mut reports = context.effects.all_of(index).map(Effect::operands);
-                Answer::number(
-                    reports.any(|report| report == Some(Operands::SummaryOverflowChanged)),
-                )
+            (Question::ShortMultiplier, _) => Answer::number(operands().any(|report| {
+                matches!(report, Operands::MultiplierBits(..=SHORT_MULTIPLIER_BITS))
+            })),
+            (Question::OverflowChanged, _) => {
+                Answer::number(operands().any(|report| report == Operands::SummaryOverflowChanged))
             }
             (
                 Question::DenormalCycles,
@@ -212,32 +222,19 @@ impl Surroundings {
         }
     }
 
-    #[inline(always)]
     fn load(&mut self, effect: &Effect, now: u64, payer: &mut Payer<impl Sink>) -> Answer {
         let (mut resumed, mut data) =
             self.read(effect.address, effect, Stamp::new(now, Cause::UnitBusy), payer);
         if let Some(address) = second_half(effect) {
-            let second = self.read_again(address, effect, resumed + 1, payer);
+            let second = self.read(address, effect, resumed + 1, payer);
             (resumed, data) = (second.0, data.max(second.1));
         }
         Answer::delay(now, resumed)
-            .and(Answer::delay(resumed.cycle() + self.memory.hit_latency, data))
-    }
-
-    #[inline(never)]
-    fn read_again(
-        &mut self,
-        address: u64,
-        effect: &Effect,
-        at: Stamp,
-        payer: &mut Payer<impl Sink>,
-    ) -> (Stamp, Stamp) {
-        self.read(address, effect, at, payer)
+            .and(Answer::delay(resumed.cycle() + self.memory.spec.latency, data))
     }
 
     /// Reads from one line. Returns when the access goes on as though it had just started, and when
     /// its data comes if that is later than a hit's.
-    #[inline(always)]
     fn read(
         &mut self,
         address: u64,
@@ -246,11 +243,7 @@ impl Surroundings {
         payer: &mut Payer<impl Sink>,
     ) -> (Stamp, Stamp) {
         let mut at = self.translated(address, at, payer);
-        if self.recent.any_since(
-            effect.address,
-            effect.size,
-            at.cycle().saturating_sub(CACHE_WRITE),
-        ) {
+        if self.recent.any_since(effect, at.cycle().saturating_sub(CACHE_WRITE)) {
             at = self.wait_for_store(effect, at);
         }
         self.stores.close_for(address, &mut self.memory, payer.sink);
@@ -260,34 +253,31 @@ impl Surroundings {
         }
     }
 
-    #[inline(always)]
     fn translated(&mut self, address: u64, at: Stamp, payer: &mut Payer<impl Sink>) -> Stamp {
         at.or_later(self.memory.translate(address, at.cycle(), payer), Cause::TlbMiss)
     }
 
     /// A load waits in its second stage until a matching store can forward from the committed store
     /// queue.
-    #[inline(never)]
     fn wait_for_store(&mut self, effect: &Effect, at: Stamp) -> Stamp {
-        let hazard = self.recent.hazard(effect.address, effect.size);
-        let available = hazard.committed + if hazard.partial { CACHE_WRITE } else { 0 };
+        let hazard = self.recent.hazard(effect);
+        let available = hazard.time + if hazard.overlap == Overlap::Part { CACHE_WRITE } else { 0 };
         at.or_later(available.saturating_sub(1), Cause::LoadHitStore)
     }
 
     /// A miss leaves the unit for the load miss queue. A second load of the same line cannot: it
     /// stalls until the whole line is in the cache, then restarts (AN2203 p40).
-    #[inline(never)]
     fn wait_for_line(&mut self, found: Found, effect: &Effect, at: Stamp) -> (Stamp, Stamp) {
         match found {
             Found::Miss { accepted, data, source } => {
                 (at.or_later(accepted, source.cause()), Stamp::new(data, source.cause()))
             }
-            Found::Pending { arrival, source, for_store }
-                if !(for_store && self.recent.hazard(effect.address, effect.size).covered) =>
+            Found::Pending { arrival, source, for_store, .. }
+                if !(for_store && self.recent.hazard(effect).overlap == Overlap::All) =>
             {
                 (
                     at.or_later(
-                        arrival + self.load_restart - self.memory.hit_latency,
+                        arrival + self.load_restart - self.memory.spec.latency,
                         source.cause(),
                     ),
                     Stamp::default(),
@@ -297,7 +287,6 @@ impl Surroundings {
         }
     }
 
-    #[inline(always)]
     fn translate(&mut self, effect: &Effect, now: u64, payer: &mut Payer<impl Sink>) -> Answer {
         let mut resumed = self.translated(effect.address, Stamp::new(now, Cause::UnitBusy), payer);
         if let Some(address) = second_half(effect) {
@@ -306,11 +295,9 @@ impl Surroundings {
         Answer::delay(now, resumed)
     }
 
-    #[inline(always)]
     fn commit(&mut self, effect: &Effect, now: u64, payer: &mut Payer<impl Sink>) -> Answer {
         let mut entered = now;
-        for address in self.memory.lines_of(effect.address, effect.size) {
-            let size = effect.size - address.wrapping_sub(effect.address) as u16;
+        for (address, size) in self.memory.parts(effect.address, effect.size) {
             entered = self.stores.add(
                 &Effect { address, size, ..*effect },
                 entered,
@@ -318,7 +305,7 @@ impl Surroundings {
                 payer,
             );
         }
-        self.recent.add(effect.address, effect.size, entered);
+        self.recent.add(effect, entered);
         Answer::delay(now, Stamp::new(entered, Cause::StoreQueue))
     }
 

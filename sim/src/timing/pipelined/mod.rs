@@ -11,9 +11,9 @@ use memo::{Memo, Position, Step};
 pub(super) use state::state;
 pub use state::{State, Visitor};
 
-use super::{Effects, Execution, Located, Model, Stamp};
+use super::{Execution, Located, Model, Stamp};
 use crate::counts::{Sink, SiteId};
-use crate::engine::Architecture;
+use crate::engine::{Architecture, Effects};
 use crate::{Cause, Stages};
 
 /// A pipeline. All that it remembers between blocks is in its [`State`].
@@ -43,7 +43,7 @@ pub trait Core: Clone + State {
     /// Answers a question that was asked at cycle `now`. This runs for every block, memoised or not.
     fn answer(
         surroundings: &mut Self::Surroundings,
-        question: Self::Question,
+        query: Query<Self::Question>,
         now: u64,
         context: &mut Context<Self::Block, impl Sink>,
     ) -> Answer;
@@ -85,9 +85,17 @@ pub struct Context<'a, B, S> {
     pub sink: &'a mut S,
 }
 
+/// A question about one instruction of the block.
+#[derive(Clone, Copy)]
+pub struct Query<Q> {
+    pub question: Q,
+    pub index: u8,
+    pub site: SiteId,
+}
+
 /// A core's view of the world.
 pub trait Oracle<Question> {
-    fn ask(&mut self, question: Question, now: u64) -> Answer;
+    fn ask(&mut self, query: Query<Question>, now: u64) -> Answer;
     fn charge(&mut self, site: SiteId, cause: Cause, cycles: u64);
     fn stages(&mut self, stages: Stages);
 }
@@ -138,17 +146,17 @@ impl Answer {
 struct Live<'a, 'b, C: Core, S> {
     surroundings: &'a mut C::Surroundings,
     context: &'a mut Context<'b, C::Block, S>,
-    lesson: Option<&'a mut memo::Lesson<C::Question>>,
+    lesson: Option<&'a mut memo::Lesson<Query<C::Question>>>,
 }
 
 impl<C: Core, S: Sink> Oracle<C::Question> for Live<'_, '_, C, S> {
-    fn ask(&mut self, question: C::Question, now: u64) -> Answer {
+    fn ask(&mut self, query: Query<C::Question>, now: u64) -> Answer {
         if let Some(answer) = self.lesson.as_mut().and_then(|lesson| lesson.already_answered()) {
             return answer;
         }
-        let answer = C::answer(self.surroundings, question, now, self.context);
+        let answer = C::answer(self.surroundings, query, now, self.context);
         if let Some(lesson) = &mut self.lesson {
-            lesson.add_step(question, now, answer);
+            lesson.add_step(query, now, answer);
         }
         answer
     }
@@ -169,7 +177,7 @@ impl<C: Core, S: Sink> Oracle<C::Question> for Live<'_, '_, C, S> {
 pub struct Unasked<'a, S>(pub &'a mut S);
 
 impl<Q, S: Sink> Oracle<Q> for Unasked<'_, S> {
-    fn ask(&mut self, _: Q, _: u64) -> Answer {
+    fn ask(&mut self, _: Query<Q>, _: u64) -> Answer {
         Answer::NONE
     }
 
@@ -186,7 +194,7 @@ pub struct Pipelined<C: Core> {
     /// Out of date while `position` is set.
     core: C,
     surroundings: C::Surroundings,
-    memo: Option<Memo<C::Question>>,
+    memo: Option<Memo<Query<C::Question>>>,
     position: Option<Position>,
     clock: u64,
     blocks_lowered: u64,
@@ -229,7 +237,7 @@ impl<C: Core> Pipelined<C> {
         &mut self,
         key: u64,
         context: &mut Context<C::Block, impl Sink>,
-    ) -> Result<(), Vec<Step<C::Question>>> {
+    ) -> Result<(), Vec<Step<Query<C::Question>>>> {
         let (Some(memo), Some(position)) = (&mut self.memo, &mut self.position) else {
             return Err(Vec::new());
         };
@@ -238,7 +246,7 @@ impl<C: Core> Pipelined<C> {
             position,
             key,
             #[inline(always)]
-            |question, now| C::answer(surroundings, question, now, context),
+            |query, now| C::answer(surroundings, query, now, context),
         )?;
         Ok(())
     }
@@ -248,7 +256,7 @@ impl<C: Core> Pipelined<C> {
     fn learn<S: Sink>(
         &mut self,
         key: u64,
-        answered: Vec<Step<C::Question>>,
+        answered: Vec<Step<Query<C::Question>>>,
         outline: Outline,
         context: &mut Context<C::Block, S>,
     ) {
@@ -285,13 +293,8 @@ impl<C: Core> Model<C::Architecture> for Pipelined<C> {
     fn time<S: Sink>(&mut self, block: &Self::Block, run: Execution, sink: &mut S) {
         let Execution { retired, taken, next, fetch_shift, .. } = run;
         let outline = Outline { retired, taken, fetch_shift };
-        let context = &mut Context {
-            block: &block.lowered,
-            effects: Effects::new(run.effects),
-            taken,
-            next,
-            sink,
-        };
+        let context =
+            &mut Context { block: &block.lowered, effects: run.effects, taken, next, sink };
         if S::ALLOWS_MEMO && self.memo.as_mut().is_some_and(Memo::is_worth_trying) {
             let key = block.serial << 8 | (retired as u64) << 1 | u64::from(taken);
             if let Err(answered) = self.replay(key, context) {

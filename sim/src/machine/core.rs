@@ -1,0 +1,42 @@
+//! The pipelines that a machine can have.
+
+use serde::de::DeserializeOwned;
+use toml::Table;
+
+use crate::timing::g4;
+
+/// A pipeline with its parameters.
+#[derive(Clone, Debug)]
+pub enum Core {
+    G7450(g4::Spec),
+}
+
+pub fn read<T: DeserializeOwned>(parameters: Table) -> Result<T, String> {
+    parameters
+        .try_into()
+        .map_err(|error: toml::de::Error| error.to_string().trim().replace('\n', " "))
+}
+
+impl Core {
+    /// `kind` is the `core` of a built-in machine.
+    pub fn new(kind: &str, parameters: Table) -> Result<Self, String> {
+        match kind {
+            "7450" => read(parameters).and_then(g4::Spec::checked).map(Self::G7450),
+            _ => Err(format!("there is no core called {kind:?}")),
+        }
+    }
+
+    /// Whether it has the 64-bit instructions.
+    pub fn is_64_bit(&self) -> bool {
+        match self {
+            Self::G7450(_) => false,
+        }
+    }
+
+    /// The boundary, in bytes, on which hot loops should start.
+    pub fn loop_alignment(&self) -> u64 {
+        match self {
+            Self::G7450(_) => 16,
+        }
+    }
+}
