@@ -127,7 +127,7 @@ fn an_elf_file_that_cannot_run_says_why() {
         (&[(16, &[0, 4])], &["core dump"]),
         (&[(84, &[0, 0, 0, 3])], &["dynamically linked", "-static"]),
         (&[(4, &[2, 1]), (18, &[62, 0])], &["x86-64", "powerpc-linux-gnu-gcc"]),
-        (&[(4, &[2]), (18, &[0, 21])], &["64-bit PowerPC"]),
+        (&[(18, &[0, 21])], &["word size"]),
         (&[(5, &[1]), (18, &[20, 0])], &["little-endian"]),
         (&[(18, &[0, 8])], &["MIPS"]),
         (&[(24, &[0; 4])], &["entry point"]),

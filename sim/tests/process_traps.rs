@@ -53,7 +53,7 @@ fn a_fault_has_its_signal_and_a_reason() {
         ("again: stwu r1,-4096(r1); b again", 11, &["stack overflow"]),
         ("sys 192,0,1,0,0x22,-1,0; lbz r3,0(r3)", 11, &["PROT_NONE"]),
         ("nop; .long 0", 4, &["SIGILL", "0x00000000 is not an instruction"]),
-        ("mulld r3,r4,r5", 4, &["`mulld r3,r4,r5` is a 64-bit instruction", "-m32"]),
+        ("mulld r3,r4,r5", 4, &["`mulld r3,r4,r5` is a 64-bit instruction", "--cpu g5"]),
         ("nop; .long 0x7c6300f4", 4, &["popcntb", "POWER5", "-mcpu=7450"]),
         ("nop; .long 0x7c64289e", 4, &["isel", "later processor"]),
         ("mfsprg r3,0", 4, &["privileged", "--supervisor"]),

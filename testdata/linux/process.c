@@ -49,7 +49,12 @@ static void memory(void) {
         code[0] = 0x38600000 | value;
         code[1] = 0x4e800020;
         __asm__ volatile("dcbst 0,%0; sync; icbi 0,%0; isync" : : "r"(code) : "memory");
+#if _CALL_ELF == 1
+        void *volatile descriptor[3] = {code};
+        SHOW(((int (*)(void))descriptor)());
+#else
         SHOW(((int (*)(void))code)());
+#endif
     }
     SHOW(munmap(code + 1, 4096));
     SHOW(munmap(code, 4096));

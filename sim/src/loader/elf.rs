@@ -9,7 +9,7 @@ use goblin::elf::{Elf, ProgramHeader, sym};
 
 use super::identify::REBUILD;
 use super::symbols::{self, Label};
-use super::{Image, Segment, Start, Symbol, Target};
+use super::{Image, Segment, Start, Symbol, Target, ppc64};
 use crate::memory::Protection;
 
 /// Linux refuses a larger table of program headers.
@@ -32,12 +32,6 @@ pub fn load(file: Vec<u8>) -> Result<(Image, Vec<Symbol>), String> {
     if !segments.is_sorted_by(|low, high| low.addresses.end <= high.addresses.start) {
         return Err(damaged("its segments overlap or are out of order"));
     }
-    if !segments.iter().any(|segment| segment.addresses.contains(&elf.entry)) {
-        return Err(format!(
-            "has its entry point at {:#x}, outside its segments: link it with a `_start`",
-            elf.entry
-        ));
-    }
     let headers = loaded().find_map(|segment| {
         let offset = header.e_phoff.checked_sub(segment.p_offset)?;
         (offset < segment.p_filesz).then(|| segment.p_vaddr + offset)
@@ -50,11 +44,39 @@ pub fn load(file: Vec<u8>) -> Result<(Image, Vec<Symbol>), String> {
     let stack = of_type(PT_GNU_STACK).next();
     let (executable_stack, executable_data) =
         (stack.is_none_or(ProgramHeader::is_executable), stack.is_none());
-    let (labels, entry) = (labels(&elf), elf.entry);
-    let bytes = Arc::clone(&file);
-    let image = Image { target, bytes, segments, entry, start, executable_stack, executable_data };
-    let symbols = symbols::functions(labels, &image);
+    let (bytes, entry, descriptor) = (Arc::clone(&file), elf.entry, None);
+    let mut image = Image {
+        target,
+        bytes,
+        segments,
+        entry,
+        descriptor,
+        start,
+        executable_stack,
+        executable_data,
+    };
+    find_entry(&elf, &mut image)?;
+    let symbols = symbols::functions(labels(&elf, &image), &image);
     Ok((image, symbols))
+}
+
+fn find_entry(elf: &Elf, image: &mut Image) -> Result<(), String> {
+    let segment_at = |address| image.segments.iter().find(|it| it.addresses.contains(&address));
+    let refuse = |why| Err(format!("has its entry point at {:#x}, {why}", elf.entry));
+    if segment_at(elf.entry).is_none() {
+        return refuse("outside its segments: link it with a `_start`");
+    }
+    if ppc64::has_descriptors(elf) {
+        let leads_to_code = |code| segment_at(code).is_some_and(|it| it.protection.execute);
+        image.descriptor = ppc64::descriptor(image, elf.entry).filter(|it| leads_to_code(it.code));
+        if image.descriptor.is_none() {
+            return refuse(
+                "which is not a function descriptor: give `_start` one in .opd, or assemble with \
+                 `.abiversion 2`",
+            );
+        }
+    }
+    Ok(())
 }
 
 fn damaged(why: impl std::fmt::Display) -> String {
@@ -73,8 +95,9 @@ fn target(header: &Header, is_64: bool) -> Result<Target, String> {
     let is_big_endian = header.e_ident[header::EI_DATA] == header::ELFDATA2MSB;
     let processor = match (header.e_machine, is_64, is_big_endian) {
         (header::EM_PPC, false, true) => return Ok(Target::LinuxPpc32),
+        (header::EM_PPC64, true, true) => return Ok(Target::LinuxPpc64),
         (header::EM_PPC | header::EM_PPC64, _, false) => "little-endian PowerPC",
-        (header::EM_PPC | header::EM_PPC64, ..) => "64-bit PowerPC",
+        (header::EM_PPC | header::EM_PPC64, ..) => return Err(damaged("its word size is wrong")),
         (header::EM_386, ..) => "32-bit x86",
         (header::EM_X86_64, ..) => "x86-64",
         (header::EM_AARCH64, ..) => "64-bit ARM",
@@ -83,7 +106,7 @@ fn target(header: &Header, is_64: bool) -> Result<Target, String> {
             name => name,
         },
     };
-    Err(format!("is for {processor}, not 32-bit big-endian PowerPC: {REBUILD}"))
+    Err(format!("is for {processor}, not big-endian PowerPC: {REBUILD}"))
 }
 
 fn check_tables(header: &Header, file: &[u8]) -> Result<(), String> {
@@ -140,18 +163,38 @@ fn segment(header: &ProgramHeader, file: &[u8]) -> Result<Segment, String> {
     })
 }
 
-/// The symbols that lie in code.
-fn labels<'a>(elf: &Elf<'a>) -> Vec<Label<'a>> {
+/// The symbols that lie in code, or that describe some.
+fn labels<'a>(elf: &Elf<'a>, image: &Image) -> Vec<Label<'a>> {
+    let sections = elf.section_headers.iter().filter(|it| it.is_executable() && it.sh_size > 0);
+    let mut code: Vec<_> =
+        sections.filter_map(|it| Some(it.sh_addr..it.sh_addr.checked_add(it.sh_size)?)).collect();
+    code.sort_by_key(|section| section.start);
     let label = |symbol: sym::Sym| {
-        let section = elf.section_headers.get(symbol.st_shndx).filter(|it| it.is_executable())?;
-        let section = section.sh_addr..section.sh_addr.checked_add(section.sh_size)?;
-        let is_function = matches!(symbol.st_type(), sym::STT_FUNC | sym::STT_GNU_IFUNC);
+        let mut name = elf.strtab.get_at(symbol.st_name)?;
+        let mut is_function = matches!(symbol.st_type(), sym::STT_FUNC | sym::STT_GNU_IFUNC);
         let is_code = is_function || symbol.st_type() == sym::STT_NOTYPE;
-        let name = elf.strtab.get_at(symbol.st_name).filter(|name| !name.is_empty())?;
-        (is_code && section.contains(&symbol.st_value)).then_some(Label {
+        let home = elf.section_headers.get(symbol.st_shndx).filter(|_| is_code)?;
+        let (mut address, mut size) = (symbol.st_value, symbol.st_size);
+        if home.is_executable() {
+            address.checked_sub(home.sh_addr).filter(|&offset| offset < home.sh_size)?;
+            if let Some(stub) = ppc64::stub_name(name) {
+                (name, is_function) = (stub, true);
+            } else if image.descriptor.is_some() && is_function {
+                name = name.strip_prefix('.').unwrap_or(name);
+            }
+        } else {
+            image
+                .descriptor
+                .and(elf.shdr_strtab.get_at(home.sh_name))
+                .filter(|&it| it == ".opd")?;
+            (address, is_function) = (ppc64::descriptor(image, address)?.code, true);
+            size = if size == ppc64::DESCRIPTOR_SIZE { 0 } else { size };
+        }
+        let section = code[..code.partition_point(|section| section.start <= address)].last()?;
+        (!name.is_empty() && section.contains(&address)).then_some(Label {
             name,
-            address: symbol.st_value,
-            size: symbol.st_size,
+            address,
+            size,
             section_end: section.end,
             is_function,
             is_global: symbol.st_bind() != sym::STB_LOCAL,

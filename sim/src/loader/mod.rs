@@ -2,6 +2,7 @@
 
 mod elf;
 mod identify;
+mod ppc64;
 mod source;
 mod symbols;
 
@@ -66,6 +67,7 @@ fn printable(name: &str) -> String {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Target {
     LinuxPpc32,
+    LinuxPpc64,
 }
 
 /// A stretch of memory that a program starts with.
@@ -74,6 +76,14 @@ pub(crate) struct Segment {
     /// The part of [`Image::bytes`] that it begins with. The rest is zero.
     pub contents: Range<usize>,
     pub protection: Protection,
+}
+
+/// How the first ABI of 64-bit PowerPC refers to a function.
+#[derive(Clone, Copy)]
+pub(crate) struct Descriptor {
+    pub code: u64,
+    /// The table of contents, which the function expects in r2.
+    pub toc: u64,
 }
 
 /// How a program begins and ends.
@@ -90,11 +100,20 @@ pub(crate) struct Image {
     pub target: Target,
     pub bytes: Arc<Vec<u8>>,
     pub segments: Vec<Segment>,
+    /// As the file gives it.
     pub entry: u64,
+    /// What `entry` points at, if that is not code.
+    pub descriptor: Option<Descriptor>,
     pub start: Start,
     pub executable_stack: bool,
     /// Whether all readable memory can be executed, as programs without `PT_GNU_STACK` expect.
     pub executable_data: bool,
+}
+
+impl Image {
+    pub fn first_instruction(&self) -> u64 {
+        self.descriptor.map_or(self.entry, |descriptor| descriptor.code)
+    }
 }
 
 /// A guest program.
@@ -145,6 +164,7 @@ impl Program {
     pub fn default_machine(&self) -> &'static str {
         match self.image.target {
             Target::LinuxPpc32 => "7447a",
+            Target::LinuxPpc64 => "970",
         }
     }
 }

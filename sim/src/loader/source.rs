@@ -47,6 +47,7 @@ pub fn load(name: &str, file: &[u8]) -> Result<Program, LoadError> {
         bytes: Arc::new(bytes),
         segments,
         entry,
+        descriptor: None,
         start: Start::Routine { end, is_main: find("_start").is_none() && find("main").is_some() },
         executable_stack: true,
         executable_data: true,

@@ -41,9 +41,9 @@ pub fn functions(mut labels: Vec<Label>, image: &Image) -> Vec<Symbol> {
     let declared = labels.iter().filter(|label| label.is_function);
     let sized: RangeSet<u64> =
         declared.filter_map(|label| Some(label.address..label.declared_end()?)).collect();
-    let called = call_targets(image);
+    let (called, entry) = (call_targets(image), image.first_instruction());
     labels.retain(|&Label { address, is_function, is_global, .. }| {
-        let is_entered = is_global || address == image.entry || called.contains(&address);
+        let is_entered = is_global || address == entry || called.contains(&address);
         is_function || is_entered && !sized.contains(&address)
     });
     labels.sort_by(|a, b| (a.address, a.obscurity()).cmp(&(b.address, b.obscurity())));
@@ -64,7 +64,7 @@ pub fn functions(mut labels: Vec<Label>, image: &Image) -> Vec<Symbol> {
 
 /// Where the direct calls lead. A call of the next instruction only reads the program counter.
 fn call_targets(image: &Image) -> FxHashSet<u64> {
-    let Target::LinuxPpc32 = image.target;
+    let (Target::LinuxPpc32 | Target::LinuxPpc64) = image.target;
     let code = image.segments.iter().filter(|segment| segment.protection.execute);
     let words = code.flat_map(|segment| {
         let (words, _) = image.bytes[segment.contents.clone()].as_chunks();

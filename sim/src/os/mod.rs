@@ -22,7 +22,9 @@ pub fn start(
     machine: &Machine,
     options: &Options,
 ) -> Result<Process<Cpu>, LoadError> {
-    match program.image.target {
-        Target::LinuxPpc32 => linux::ppc::start(&linux::ppc32::ABI, program, machine, options),
-    }
+    let abi = match program.image.target {
+        Target::LinuxPpc32 => &linux::ppc32::ABI,
+        Target::LinuxPpc64 => &linux::ppc64::ABI,
+    };
+    linux::ppc::start(abi, program, machine, options)
 }

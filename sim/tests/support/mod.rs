@@ -33,14 +33,21 @@ pub fn assemble(source: &str) -> Program {
 }
 
 pub fn try_run(program: &Program, adjust: impl FnOnce(&mut Options)) -> Result<Run, LoadError> {
+    try_run_on(&Machine::built_in(program.default_machine()).unwrap(), program, adjust)
+}
+
+pub fn try_run_on(
+    machine: &Machine,
+    program: &Program,
+    adjust: impl FnOnce(&mut Options),
+) -> Result<Run, LoadError> {
     let output = Arc::new(Mutex::new(Vec::new()));
     let mut options = Options::default();
     options.streams = Streams::Capture(Arc::clone(&output));
     options.fidelity = Fidelity::Count;
     options.max_instructions = Some(200_000_000);
     adjust(&mut options);
-    let machine = Machine::built_in("7447a").unwrap();
-    let recording = porbeagle_sim::run(program, &machine, &options, |_| ControlFlow::Continue(()))?;
+    let recording = porbeagle_sim::run(program, machine, &options, |_| ControlFlow::Continue(()))?;
     let output = std::mem::take(&mut *output.lock().unwrap());
     Ok(Run { recording, output })
 }

@@ -1,5 +1,7 @@
 //! What differs between one processor's Linux and another's.
 
+use std::ops::RangeInclusive;
+
 /// The numbers, layouts and conventions of one Linux ABI.
 pub struct Abi {
     /// What `uname` calls the machine.
@@ -13,6 +15,8 @@ pub struct Abi {
     pub user_end: u64,
     /// Runs of system calls with consecutive numbers: the first number, then the names.
     pub calls: &'static [(u64, &'static [&'static str])],
+    /// The numbers that mean another call, or none, where `calls` is a related ABI's table.
+    pub call_changes: &'static [(RangeInclusive<u64>, Option<&'static str>)],
     pub open: OpenFlags,
     pub ioctl: Ioctls,
     pub stat: StatLayout,
@@ -55,6 +59,9 @@ pub enum Stat {
 
 impl Abi {
     pub fn call_name(&self, number: u64) -> Option<&'static str> {
+        if let Some((_, name)) = self.call_changes.iter().find(|(it, _)| it.contains(&number)) {
+            return *name;
+        }
         let (first, names) = self.calls.iter().rfind(|(first, _)| *first <= number)?;
         names.get(usize::try_from(number - first).ok()?).copied()
     }

@@ -65,7 +65,7 @@ impl Call<'_> {
             "stat64" => self.stat(here(a), 0, b, abi.stat64),
             "lstat64" => self.stat(here(a), AT_SYMLINK_NOFOLLOW, b, abi.stat64),
             "fstat64" => self.fstat(fd, b, abi.stat64),
-            "fstatat64" => self.stat(at(0), d, c, abi.stat64),
+            "fstatat64" | "newfstatat" => self.stat(at(0), d, c, abi.stat64),
             "statx" => self.statx(at(0), c, e),
             "access" => self.access(here(a), b, 0),
             "faccessat" => self.access(at(0), c, 0),

@@ -15,6 +15,7 @@ mod identity;
 mod mapped_files;
 pub mod ppc;
 pub mod ppc32;
+pub mod ppc64;
 mod signals;
 mod time;
 mod user;

@@ -2,13 +2,14 @@
 
 use super::abi::{Abi, Ioctls, OpenFlags, Stat::*, StatLayout};
 
-pub static ABI: Abi = Abi {
+pub const ABI: Abi = Abi {
     machine: "ppc",
     word: 4,
     big_endian: true,
     aligns_pairs: true,
     user_end: 0xc000_0000,
     calls: CALLS,
+    call_changes: &[],
     open: OpenFlags { directory: 0o40000, no_follow: 0o100000 },
     ioctl: Ioctls {
         set_close_on_exec: 0x2000_6601,

@@ -33,11 +33,24 @@ pub fn start(
     machine: &Machine,
     options: &Options,
 ) -> Result<Process<Cpu>, LoadError> {
+    let (model, is_64_bit) = (machine.ppc_model(), abi.word == 8);
+    if is_64_bit && !model.bits64 {
+        let problem = "is a 64-bit program, which a G4 cannot run: use --cpu g5";
+        return Err(LoadError::about(program.name(), problem));
+    }
     let (kernel, mut memory) =
         Kernel::exec(abi, hardware::describe(machine), program, machine, options)?;
-    let mut cpu = Cpu::new(machine.ppc_model());
+    let mut cpu = Cpu::new(model);
     // The processor ignores the low bits of an instruction's address.
-    cpu.pc = program.image.entry & !3;
+    cpu.pc = program.image.first_instruction() & !3;
+    if is_64_bit {
+        cpu.set_msr(cpu.msr() | msr::SF);
+        match program.image.descriptor {
+            Some(descriptor) => cpu.gpr[2] = descriptor.toc,
+            // Without descriptors, a function finds its table of contents from its own address.
+            None => cpu.gpr[12] = cpu.pc,
+        }
+    }
     cpu.gpr[1] = kernel.launch.stack_pointer;
     // Linux starts every thread with vector denormals flushed to zero.
     cpu.vscr = vscr::NJ;

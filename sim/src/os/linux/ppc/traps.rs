@@ -13,7 +13,7 @@ impl Linux {
         port.memory.peek(cpu.pc, &mut bytes);
         let word = Word(u32::from_be_bytes(bytes));
         let Some(instruction) = Instruction::decode(word.0) else {
-            return self.kill((SIGILL, describe_unknown(word)), cpu);
+            return self.kill((SIGILL, describe_unknown(word, cpu)), cpu);
         };
         match self.emulate(trap, instruction, cpu, port) {
             Ok(work) => Response { work: Some(work), ending: None },
@@ -39,6 +39,15 @@ impl Linux {
             Trap::Illegal if instruction.needs() == Some(Feature::SquareRoot) => {
                 instruction.execute(cpu, port)?;
                 (format!("emulated {name}"), costs.square_root)
+            }
+            // `dcba` is only a hint, which Linux skips.
+            Trap::Illegal if name == "dcba" => {
+                cpu.pc = cpu.in_mode(cpu.pc + 4);
+                ("emulated dcba".into(), 0)
+            }
+            Trap::Illegal if name == "mcrxr" => {
+                instruction.execute(cpu, port)?;
+                ("emulated mcrxr".into(), 0)
             }
             Trap::Privileged if name == "mfspr" && word.spr() == spr::PVR => {
                 cpu.gpr[word.rt()] = cpu.model.pvr.into();
@@ -71,7 +80,7 @@ impl Linux {
                 self.kernel.explain(refusal, &port.memory, cpu.stack_pointer())
             }
             (Trap::Illegal, _) if instruction.needs() == Some(Feature::Bits64) => {
-                let fix = "build with -m32 -mcpu=7450 and without -mpowerpc64";
+                let fix = "use --cpu g5, or build with -mcpu=7450 and without -mpowerpc64";
                 (SIGILL, format!("{text} is a 64-bit instruction, which a G4 lacks: {fix}"))
             }
             (Trap::Illegal, _) => (SIGILL, format!("{text} is illegal on this processor")),
@@ -102,10 +111,11 @@ impl Linux {
 }
 
 /// Explains a word that neither a G4 nor a G5 can run.
-fn describe_unknown(word: Word) -> String {
+fn describe_unknown(word: Word, cpu: &Cpu) -> String {
+    let target = if cpu.model.bits64 { "970" } else { "7450" };
     match later_instruction(word) {
         Some((name, processor)) => format!(
-            "{name} ({:#010x}) belongs to a later processor, the {processor}: build with -mcpu=7450",
+            "{name} ({:#010x}) belongs to a later processor, the {processor}: build with -mcpu={target}",
             word.0
         ),
         None => format!(
