@@ -16,7 +16,9 @@ impl Hierarchy {
         now: u64,
         payer: &mut Payer<impl Sink>,
     ) -> Option<(u64, Cause)> {
-        if self.translation.hits_quickly(Side::Instruction, address)
+        let previous = std::mem::replace(&mut self.last_fetch, address);
+        if (previous / PAGE_SIZE == address / PAGE_SIZE
+            || self.translation.hits_quickly(Side::Instruction, address))
             && self.l1i.access_quickly(address).is_some()
         {
             return None;

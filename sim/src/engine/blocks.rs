@@ -10,10 +10,10 @@ use crate::memory::PAGE_SIZE;
 /// The most instructions in a block.
 pub const BLOCK_LIMIT: usize = 64;
 
-/// About 25 MB of blocks, counting each as its instructions plus [`BLOCK_OVERHEAD`]. The cache
+/// About 15 MB of blocks, counting each as its instructions plus [`BLOCK_OVERHEAD`]. The cache
 /// starts again when it is full.
 const CACHE_LIMIT: usize = 300_000;
-const BLOCK_OVERHEAD: usize = 4;
+const BLOCK_OVERHEAD: usize = 10;
 
 const RECENT_ENTRIES: usize = 1 << 14;
 
@@ -37,6 +37,8 @@ pub struct Block<A: Architecture, Timing> {
     pub taken: u64,
     /// The value of `taken` at which to time this block's loop at another alignment.
     pub next_trial: u64,
+    /// Guesses at the next block: by falling through, and by branching.
+    pub successors: [u32; 2],
     pub sites: Box<[SiteId]>,
     /// Each instruction's distance from `address`.
     pub offsets: Box<[u16]>,
@@ -65,10 +67,15 @@ pub struct BlockCache<A: Architecture, Timing> {
     recent: Box<[u32; RECENT_ENTRIES]>,
     by_key: FxHashMap<(u64, u64), u32>,
     by_page: FxHashMap<u64, Vec<u32>>,
+    /// The block that was last found.
+    previous: usize,
     size: usize,
 }
 
 const NO_BLOCK: u32 = u32::MAX;
+
+/// A mode that no processor is ever in.
+const STALE: u64 = u64::MAX;
 
 #[inline(always)]
 fn slot(address: u64) -> usize {
@@ -82,23 +89,36 @@ impl<A: Architecture, Timing> BlockCache<A, Timing> {
             recent: Box::new([NO_BLOCK; RECENT_ENTRIES]),
             by_key: FxHashMap::default(),
             by_page: FxHashMap::default(),
+            previous: 0,
             size: 0,
         }
     }
 
+    /// Tries first the block that followed the previous one last time.
     #[inline(always)]
     pub fn find(&mut self, address: u64, mode: u64) -> Option<usize> {
-        let guess = self.recent[slot(address)] as usize;
-        if self
-            .blocks
-            .get(guess)
-            .is_some_and(|block| (block.address, block.mode) == (address, mode))
-        {
-            return Some(guess);
+        let previous = self.blocks.get(self.previous);
+        let exit = usize::from(previous.is_some_and(|block| block.end != address));
+        let mut id = previous.map_or(NO_BLOCK, |block| block.successors[exit]);
+        if !self.is_at(id, address, mode) {
+            id = self.recent[slot(address)];
+            if !self.is_at(id, address, mode) {
+                id = *self.by_key.get(&(address, mode))?;
+                self.recent[slot(address)] = id;
+            }
+            if let Some(previous) = self.blocks.get_mut(self.previous) {
+                previous.successors[exit] = id;
+            }
         }
-        let id = *self.by_key.get(&(address, mode))?;
-        self.recent[slot(address)] = id;
+        self.previous = id as usize;
         Some(id as usize)
+    }
+
+    #[inline(always)]
+    fn is_at(&self, id: u32, address: u64, mode: u64) -> bool {
+        self.blocks
+            .get(id as usize)
+            .is_some_and(|block| block.address == address && block.mode == mode)
     }
 
     #[inline(always)]
@@ -122,9 +142,9 @@ impl<A: Architecture, Timing> BlockCache<A, Timing> {
     /// Makes the blocks that touch `page` unreachable.
     pub fn invalidate(&mut self, page: u64) {
         for id in self.by_page.remove(&page).unwrap_or_default() {
-            let block = &self.blocks[id as usize];
+            let block = &mut self.blocks[id as usize];
             self.by_key.remove(&(block.address, block.mode));
-            self.recent[slot(block.address)] = NO_BLOCK;
+            block.mode = STALE;
         }
     }
 

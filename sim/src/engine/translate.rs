@@ -67,6 +67,7 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
             exit,
             executions: 0,
             taken: 0,
+            successors: [0; 2],
             next_trial: u64::MAX,
             sites: located.iter().map(|instruction| instruction.site).collect(),
             offsets: offsets.into(),

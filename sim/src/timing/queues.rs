@@ -59,7 +59,9 @@ impl History {
 
 impl State for History {
     fn visit(&mut self, visitor: &mut impl Visitor) {
-        (1..=self.depth).for_each(|n| visitor.stamp(&mut self.times[self.slot(n)]));
+        for back in 0..self.depth {
+            visitor.stamp(&mut self.times[self.slot(back + 1)]);
+        }
     }
 }
 

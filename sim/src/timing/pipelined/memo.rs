@@ -6,9 +6,11 @@
 //! When one differs, another passage with the same beginning may fit; if none does, the core is
 //! restored and run. A result therefore never depends on what the memo holds.
 
-use std::rc::Rc;
+use std::hash::BuildHasher;
+use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::state::{self, Horizon};
 use super::{Answer, Core};
@@ -16,11 +18,10 @@ use crate::Cause;
 use crate::counts::{Sink, SiteId};
 
 /// The memo starts again when it holds about this many bytes.
-const CAPACITY: usize = 40 << 20;
+const CAPACITY: usize = 36 << 20;
 
-/// What the tables and the allocator add to a passage, and to a state.
-const PASSAGE_OVERHEAD: usize = 200;
-const STATE_OVERHEAD: usize = 90;
+/// What the hash tables add for each passage.
+const PASSAGE_OVERHEAD: usize = 80;
 
 /// Learning a block costs about as much as timing it three times. Once lessons outrun that share of
 /// the blocks by a margin, the memo rests for a while.
@@ -28,7 +29,6 @@ const LESSON_COST: i64 = 3;
 const CREDIT_LIMIT: i64 = 60_000;
 const REST: u32 = 200_000;
 
-type StateId = u32;
 type PassageId = u32;
 
 /// A question and its answer.
@@ -42,16 +42,45 @@ pub struct Step<Q> {
     node: u32,
 }
 
-struct Passage<Q> {
-    steps: Box<[Step<Q>]>,
+/// A stretch of one of the memo's lists.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Span {
+    start: u32,
+    end: u32,
+}
+
+impl Span {
+    /// All that has been added to `list` since it had `start` items.
+    fn since<T>(start: usize, list: &[T]) -> Self {
+        Self { start: start as u32, end: list.len() as u32 }
+    }
+
+    #[inline(always)]
+    fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// All that a replay needs, in one line of the host's cache.
+#[repr(align(64))]
+struct Passage {
+    steps: Span,
     /// Replays whose charges have not been handed on.
     uses: u64,
-    origin_advance: u64,
+    origin_advance: u32,
     /// The clock afterwards, from the origin afterwards.
     clock: i32,
-    state: StateId,
-    /// The key and passage that last followed this one, for a branch not taken and taken.
-    followers: [(u64, PassageId); 2],
+    state: Span,
+    /// What last followed this one, for a branch not taken and taken.
+    followers: [Follower; 2],
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Follower {
+    key: u64,
+    id: PassageId,
+    /// A copy, so that the host can fetch the steps and the passage at once.
+    first_step: u32,
 }
 
 /// Where a run is in the memo.
@@ -63,73 +92,50 @@ pub struct Position {
     pub core_is_current: bool,
 }
 
-type Charge = (SiteId, Cause, u64);
-
-/// A passage while the core is making it.
-pub struct Lesson<Q> {
-    steps: Vec<Step<Q>>,
-    /// How many steps a replay had answered before it failed, and how many the core has asked.
-    replayed: usize,
-    asked: usize,
-    origin: u64,
-    charges: Vec<Charge>,
-}
-
-impl<Q> Lesson<Q> {
-    pub fn new(answered: Vec<Step<Q>>, origin: u64) -> Self {
-        Self { replayed: answered.len(), steps: answered, asked: 0, origin, charges: Vec::new() }
-    }
-
-    /// The answer to the core's next question, if the surroundings have given it already.
-    pub fn already_answered(&mut self) -> Option<Answer> {
-        self.asked += 1;
-        self.steps.get(self.asked - 1).map(|step| step.answer)
-    }
-
-    pub fn add_step(&mut self, question: Q, now: u64, answer: Answer) {
-        self.steps.push(Step {
-            answer,
-            question,
-            time: now.wrapping_sub(self.origin) as i32,
-            node: 0,
-        });
-    }
-
-    pub fn add_charge(&mut self, site: SiteId, cause: Cause, cycles: u64) {
-        self.charges.push((site, cause, cycles));
-    }
-}
+type Charge = (SiteId, Cause, u32);
 
 pub struct Memo<Q> {
-    passages: Vec<Passage<Q>>,
-    charges: Vec<Box<[Charge]>>,
-    /// Any one passage for each state and key.
-    beginnings: FxHashMap<(StateId, u64), PassageId>,
+    passages: Vec<Passage>,
+    steps: Vec<Step<Q>>,
+    charges: Vec<Charge>,
+    /// Each passage's charges.
+    charge_spans: Vec<Span>,
+    /// Any one passage for each state and key. A state is known by where it starts.
+    beginnings: FxHashMap<(u32, u64), PassageId>,
     /// For each node that has had more than one answer, a passage for each.
     forks: FxHashMap<(u32, Answer), PassageId>,
-    states: Vec<Rc<[u8]>>,
-    state_ids: FxHashMap<Rc<[u8]>, StateId>,
-    scratch: Vec<u8>,
-    nodes: u32,
-    bytes: usize,
+    state_units: Vec<u16>,
+    states: HashTable<(u32, Span)>,
+    lesson: Lesson,
     /// Blocks timed, less the cost of lessons.
     credit: i64,
     /// Blocks still to be timed without the memo.
     rest: u32,
 }
 
+/// The passage that the core is making, at the ends of the lists.
+#[derive(Default)]
+struct Lesson {
+    first_step: usize,
+    first_charge: usize,
+    /// The end of the steps that a replay answered before it failed, and the step to be asked next.
+    replayed: usize,
+    asked: usize,
+    origin: u64,
+}
+
 impl<Q: Copy> Memo<Q> {
     pub fn new() -> Self {
         Self {
             passages: Vec::new(),
+            steps: Vec::new(),
             charges: Vec::new(),
+            charge_spans: Vec::new(),
             beginnings: FxHashMap::default(),
             forks: FxHashMap::default(),
-            states: Vec::new(),
-            state_ids: FxHashMap::default(),
-            scratch: Vec::new(),
-            nodes: 0,
-            bytes: 0,
+            state_units: Vec::new(),
+            states: HashTable::new(),
+            lesson: Lesson::default(),
             credit: CREDIT_LIMIT,
             rest: 0,
         }
@@ -138,131 +144,193 @@ impl<Q: Copy> Memo<Q> {
     /// Called once for each block.
     #[inline(always)]
     pub fn is_worth_trying(&mut self) -> bool {
+        if self.rest > 0 {
+            self.rest -= 1;
+            return false;
+        }
         self.credit += 1;
-        self.rest = self.rest.saturating_sub(1);
-        self.rest == 0
+        true
     }
 
     /// Moves `position` through the block that `key` names, and returns the clock. If no passage
-    /// fits, returns the steps that `ask` has answered, and leaves `position` alone.
+    /// fits, leaves `position` alone and keeps what `ask` has answered for the lesson.
     #[inline(always)]
     pub fn replay(
         &mut self,
         position: &mut Position,
         key: u64,
         mut ask: impl FnMut(Q, u64) -> Answer,
-    ) -> Result<u64, Vec<Step<Q>>> {
-        let previous = &self.passages[position.after as usize];
-        let follower = previous.followers[key as usize & 1];
-        let mut id = if follower.0 == key {
-            follower.1
-        } else {
-            *self.beginnings.get(&(previous.state, key)).ok_or_else(Vec::new)?
-        };
+    ) -> Option<u64> {
+        let Position { after, origin, .. } = *position;
+        let mut follower = self.passages[after as usize].followers[key as usize & 1];
+        if follower.key != key {
+            let id = *self.beginnings.get(&(self.passages[after as usize].state.start, key))?;
+            follower = self.follow(after, key, id);
+        }
 
-        let (mut steps, mut done) = (&*self.passages[id as usize].steps, 0);
-        while let Some(step) = steps.get(done) {
-            let answer = ask(step.question, position.origin.wrapping_add_signed(step.time.into()));
+        let mut steps = self.steps_of(follower, 0);
+        while let Some(step) = steps.next() {
+            let answer = ask(step.question, origin.wrapping_add_signed(step.time.into()));
             if answer != step.answer {
-                let Some(&fork) = self.forks.get(&(step.node, answer)) else {
-                    return Err(self.diverge(id, done, answer));
-                };
-                (id, steps) = (fork, &self.passages[fork as usize].steps);
+                let index = self.steps_of(follower, 0).len() - steps.len() - 1;
+                follower = self.fork(after, follower, index, answer)?;
+                steps = self.steps_of(follower, index + 1);
             }
-            done += 1;
         }
 
-        if follower != (key, id) {
-            self.passages[position.after as usize].followers[key as usize & 1] = (key, id);
-        }
-        let passage = &mut self.passages[id as usize];
+        let passage = &mut self.passages[follower.id as usize];
         passage.uses += 1;
-        let origin = position.origin + passage.origin_advance;
-        *position = Position { after: id, origin, core_is_current: false };
-        Ok(origin.wrapping_add_signed(passage.clock.into()))
+        let origin = origin + u64::from(passage.origin_advance);
+        *position = Position { after: follower.id, origin, core_is_current: false };
+        Some(origin.wrapping_add_signed(passage.clock.into()))
     }
 
-    /// Returns the steps of a passage up to one that has had a new answer.
-    #[cold]
-    fn diverge(&mut self, id: PassageId, index: usize, answer: Answer) -> Vec<Step<Q>> {
-        let mut steps = self.passages[id as usize].steps[..=index].to_vec();
-        self.forks.insert((steps[index].node, steps[index].answer), id);
-        steps[index].answer = answer;
-        steps
+    #[inline(always)]
+    fn steps_of(&self, follower: Follower, from: usize) -> std::slice::Iter<'_, Step<Q>> {
+        let end = self.passages[follower.id as usize].steps.end;
+        self.steps[follower.first_step as usize + from..end as usize].iter()
+    }
+
+    /// Makes `id` the first guess after `after`.
+    #[inline]
+    fn follow(&mut self, after: PassageId, key: u64, id: PassageId) -> Follower {
+        let follower = Follower { key, id, first_step: self.passages[id as usize].steps.start };
+        self.passages[after as usize].followers[key as usize & 1] = follower;
+        follower
+    }
+
+    /// Finds a passage that begins as `tried` does, but has `answer` for the step at `index`. If
+    /// there is none, begins one.
+    #[inline(never)]
+    fn fork(
+        &mut self,
+        after: PassageId,
+        tried: Follower,
+        index: usize,
+        answer: Answer,
+    ) -> Option<Follower> {
+        let first = tried.first_step as usize;
+        let step = self.steps[first + index];
+        if let Some(&id) = self.forks.get(&(step.node, answer)) {
+            return Some(self.follow(after, tried.key, id));
+        }
+        self.forks.insert((step.node, step.answer), tried.id);
+        self.steps.extend_from_within(first..first + index);
+        self.steps.push(Step { answer, ..step });
+        None
+    }
+
+    /// Prepares for the core to run from `origin`.
+    pub fn begin_lesson(&mut self, origin: u64) {
+        let first_step = self.passages.last().map_or(0, |passage| passage.steps.end as usize);
+        let (replayed, first_charge) = (self.steps.len(), self.charges.len());
+        self.lesson = Lesson { first_step, first_charge, replayed, asked: first_step, origin };
+    }
+
+    /// Answers the core during a lesson, through `ask` unless the replay has done so already.
+    pub fn teach(&mut self, question: Q, now: u64, ask: impl FnOnce() -> Answer) -> Answer {
+        if self.lesson.asked == self.steps.len() {
+            let (time, node) =
+                (now.wrapping_sub(self.lesson.origin) as i32, self.steps.len() as u32);
+            self.steps.push(Step { answer: ask(), question, time, node });
+        }
+        self.lesson.asked += 1;
+        self.steps[self.lesson.asked - 1].answer
+    }
+
+    pub fn add_charge(&mut self, site: SiteId, cause: Cause, cycles: u64) {
+        self.charges.push((site, cause, cycles as u32));
     }
 
     /// Adds the passage that `core` has just made from `from`, and returns where that leaves the
     /// run: nowhere, if the memo has had to start again.
-    pub fn learn<C: Core>(
+    pub fn end_lesson<C: Core>(
         &mut self,
         from: Option<Position>,
         key: u64,
-        mut lesson: Lesson<Q>,
         core: &mut C,
         sink: &mut impl Sink,
     ) -> Option<Position> {
         let (id, origin) = (self.passages.len() as PassageId, core.origin());
-        if let Some(last) = lesson.steps[..lesson.replayed].last() {
+        if let Some(last) = self.steps[self.lesson.first_step..self.lesson.replayed].last() {
             self.forks.insert((last.node, last.answer), id);
         } else if let Some(from) = from {
-            self.beginnings.insert((self.passages[from.after as usize].state, key), id);
+            self.beginnings.insert((self.passages[from.after as usize].state.start, key), id);
         }
-        for step in &mut lesson.steps[lesson.replayed..] {
-            self.nodes += 1;
-            step.node = self.nodes;
-        }
-        self.bytes +=
-            PASSAGE_OVERHEAD + size_of_val(&*lesson.steps) + size_of_val(&*lesson.charges);
         let state = self.intern(core);
         self.passages.push(Passage {
-            steps: lesson.steps.into(),
+            steps: Span::since(self.lesson.first_step, &self.steps),
             uses: 1,
-            origin_advance: origin - lesson.origin,
+            origin_advance: (origin - self.lesson.origin) as u32,
             clock: core.clock().wrapping_sub(origin) as i32,
             state,
-            followers: [(0, 0); 2],
+            followers: Default::default(),
         });
-        self.charges.push(lesson.charges.into());
+        self.charge_spans.push(Span::since(self.lesson.first_charge, &self.charges));
 
         self.credit = self.credit.min(CREDIT_LIMIT) - LESSON_COST;
         if self.credit < 0 {
-            self.rest = REST;
+            (self.credit, self.rest) = (CREDIT_LIMIT / 4, REST);
         }
-        if self.bytes > CAPACITY {
+        if self.bytes() > CAPACITY {
             self.settle(sink);
-            *self = Self { credit: self.credit, rest: self.rest, ..Self::new() };
+            self.clear();
             return None;
         }
         Some(Position { after: id, origin, core_is_current: true })
     }
 
-    fn intern<C: Core>(&mut self, core: &mut C) -> StateId {
-        let horizon = Horizon { origin: core.origin(), hindsight: C::HINDSIGHT };
-        state::write(core, horizon, &mut self.scratch);
-        if let Some(&id) = self.state_ids.get(&*self.scratch) {
-            return id;
+    fn bytes(&self) -> usize {
+        self.passages.len() * (size_of::<Passage>() + PASSAGE_OVERHEAD)
+            + size_of_val(&*self.steps)
+            + size_of_val(&*self.charges)
+            + size_of_val(&*self.state_units)
+    }
+
+    /// Keeps the room, which is about to be needed again.
+    fn clear(&mut self) {
+        self.passages.clear();
+        self.steps.clear();
+        self.charges.clear();
+        self.charge_spans.clear();
+        self.beginnings.clear();
+        self.forks.clear();
+        self.state_units.clear();
+        self.states.clear();
+    }
+
+    fn intern<C: Core>(&mut self, core: &mut C) -> Span {
+        let (start, units) = (self.state_units.len(), &mut self.state_units);
+        state::write(core, Horizon { origin: core.origin(), hindsight: C::HINDSIGHT }, units);
+        let (new, hash) =
+            (Span::since(start, units), FxBuildHasher.hash_one(&units[start..]) as u32);
+        let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
+        let is_same =
+            |&(other, known): &(u32, Span)| other == hash && units[known.range()] == units[start..];
+        let (_, span) = *self
+            .states
+            .entry(spread(hash), is_same, |&(hash, _)| spread(hash))
+            .or_insert((hash, new))
+            .get();
+        if span != new {
+            units.truncate(start);
         }
-        let (id, bytes) = (self.states.len() as StateId, Rc::<[u8]>::from(&*self.scratch));
-        self.bytes += STATE_OVERHEAD + bytes.len();
-        self.state_ids.insert(bytes.clone(), id);
-        self.states.push(bytes);
-        id
+        span
     }
 
     /// Puts `core` in the state of `position`.
     pub fn restore<C: Core>(&self, position: Position, core: &mut C) {
-        let state = self.passages[position.after as usize].state;
-        let horizon = Horizon { origin: position.origin, hindsight: C::HINDSIGHT };
-        state::read(core, horizon, &self.states[state as usize]);
+        let units = &self.state_units[self.passages[position.after as usize].state.range()];
+        state::read(core, Horizon { origin: position.origin, hindsight: C::HINDSIGHT }, units);
     }
 
     /// Hands on the charges of every use so far.
     pub fn settle(&mut self, sink: &mut impl Sink) {
-        for (passage, charges) in self.passages.iter_mut().zip(&self.charges) {
+        for (passage, span) in self.passages.iter_mut().zip(&self.charge_spans) {
             let uses = std::mem::take(&mut passage.uses);
-            charges
-                .iter()
-                .for_each(|&(site, cause, cycles)| sink.charge(site, cause, cycles * uses));
+            for &(site, cause, cycles) in &self.charges[span.range()] {
+                sink.charge(site, cause, u64::from(cycles) * uses);
+            }
         }
     }
 }

@@ -7,7 +7,7 @@
 mod memo;
 mod state;
 
-use memo::{Memo, Position, Step};
+use memo::{Memo, Position};
 pub(super) use state::state;
 pub use state::{State, Visitor};
 
@@ -146,24 +146,22 @@ impl Answer {
 struct Live<'a, 'b, C: Core, S> {
     surroundings: &'a mut C::Surroundings,
     context: &'a mut Context<'b, C::Block, S>,
-    lesson: Option<&'a mut memo::Lesson<Query<C::Question>>>,
+    /// The memo, if it is learning.
+    pupil: Option<&'a mut Memo<Query<C::Question>>>,
 }
 
 impl<C: Core, S: Sink> Oracle<C::Question> for Live<'_, '_, C, S> {
     fn ask(&mut self, query: Query<C::Question>, now: u64) -> Answer {
-        if let Some(answer) = self.lesson.as_mut().and_then(|lesson| lesson.already_answered()) {
-            return answer;
+        let mut ask = || C::answer(self.surroundings, query, now, self.context);
+        match &mut self.pupil {
+            Some(memo) => memo.teach(query, now, ask),
+            None => ask(),
         }
-        let answer = C::answer(self.surroundings, query, now, self.context);
-        if let Some(lesson) = &mut self.lesson {
-            lesson.add_step(query, now, answer);
-        }
-        answer
     }
 
     fn charge(&mut self, site: SiteId, cause: Cause, cycles: u64) {
-        match &mut self.lesson {
-            Some(lesson) => lesson.add_charge(site, cause, cycles),
+        match &mut self.pupil {
+            Some(memo) => memo.add_charge(site, cause, cycles),
             None => self.context.sink.charge(site, cause, cycles),
         }
     }
@@ -191,7 +189,7 @@ impl<Q, S: Sink> Oracle<Q> for Unasked<'_, S> {
 }
 
 pub struct Pipelined<C: Core> {
-    /// Out of date while `position` is set.
+    /// Out of date while the memo is being followed.
     core: C,
     surroundings: C::Surroundings,
     memo: Option<Memo<Query<C::Question>>>,
@@ -214,7 +212,9 @@ impl<C: Core> Pipelined<C> {
 
     /// Brings `core` up to date.
     fn wake(&mut self) {
-        if let (Some(position), Some(memo)) = (self.position.take(), &self.memo) {
+        if let (Some(position), Some(memo)) = (self.position.take(), &self.memo)
+            && !position.core_is_current
+        {
             memo.restore(position, &mut self.core);
         }
     }
@@ -226,55 +226,38 @@ impl<C: Core> Pipelined<C> {
         self.core.time(
             block,
             outline,
-            &mut Live::<C, S> { surroundings: &mut self.surroundings, context, lesson: None },
+            &mut Live::<C, S> { surroundings: &mut self.surroundings, context, pupil: None },
         );
         self.clock = self.core.clock();
     }
 
-    /// Follows the memo through a block. If it cannot, returns the steps that have been answered.
-    #[inline(always)]
-    fn replay(
-        &mut self,
-        key: u64,
-        context: &mut Context<C::Block, impl Sink>,
-    ) -> Result<(), Vec<Step<Query<C::Question>>>> {
-        let (Some(memo), Some(position)) = (&mut self.memo, &mut self.position) else {
-            return Err(Vec::new());
-        };
+    /// Follows the memo through a block, if it can.
+    #[inline(never)]
+    fn replay(&mut self, key: u64, context: &mut Context<C::Block, impl Sink>) -> Option<u64> {
         let surroundings = &mut self.surroundings;
-        self.clock = memo.replay(
-            position,
+        self.memo.as_mut()?.replay(
+            self.position.as_mut()?,
             key,
             #[inline(always)]
             |query, now| C::answer(surroundings, query, now, context),
-        )?;
-        Ok(())
+        )
     }
 
     /// Times a block that the memo could not, and adds it.
     #[inline(never)]
-    fn learn<S: Sink>(
-        &mut self,
-        key: u64,
-        answered: Vec<Step<Query<C::Question>>>,
-        outline: Outline,
-        context: &mut Context<C::Block, S>,
-    ) {
+    fn learn<S: Sink>(&mut self, key: u64, outline: Outline, context: &mut Context<C::Block, S>) {
         let from = self.position;
-        if from.is_some_and(|position| !position.core_is_current) {
-            self.wake();
-        }
+        self.wake();
         let Some(memo) = &mut self.memo else { return };
-        let mut lesson = memo::Lesson::new(answered, self.core.origin());
-        let block = context.block;
-        let surroundings = &mut self.surroundings;
+        memo.begin_lesson(self.core.origin());
+        let (block, surroundings) = (context.block, &mut self.surroundings);
         self.core.time(
             block,
             outline,
-            &mut Live::<C, S> { surroundings, context, lesson: Some(&mut lesson) },
+            &mut Live::<C, S> { surroundings, context, pupil: Some(memo) },
         );
         self.clock = self.core.clock();
-        self.position = memo.learn(from, key, lesson, &mut self.core, context.sink);
+        self.position = memo.end_lesson(from, key, &mut self.core, context.sink);
     }
 }
 
@@ -297,8 +280,9 @@ impl<C: Core> Model<C::Architecture> for Pipelined<C> {
             &mut Context { block: &block.lowered, effects: run.effects, taken, next, sink };
         if S::ALLOWS_MEMO && self.memo.as_mut().is_some_and(Memo::is_worth_trying) {
             let key = block.serial << 8 | (retired as u64) << 1 | u64::from(taken);
-            if let Err(answered) = self.replay(key, context) {
-                self.learn(key, answered, outline, context);
+            match self.replay(key, context) {
+                Some(clock) => self.clock = clock,
+                None => self.learn(key, outline, context),
             }
         } else {
             self.time_plainly(outline, context);

@@ -14,6 +14,9 @@ pub trait Visitor {
     fn stamp(&mut self, stamp: &mut Stamp);
     /// A cycle that must be kept exactly, however long ago.
     fn cycle(&mut self, cycle: &mut u64);
+    /// Says that the stamps shown from here on do not matter if they are before `cycle`, even though
+    /// they are within the core's hindsight.
+    fn forget_before(&mut self, _cycle: u64) {}
     /// Anything that is not a time.
     fn number(&mut self, number: &mut u64);
 }
@@ -62,14 +65,6 @@ impl<T: State, const N: usize> State for [T; N] {
     }
 }
 
-/// Most stamps are forgotten, so the encoding is a list of variable-length numbers: how many
-/// forgotten stamps to skip, then one value, and so on.
-struct Writer<'a> {
-    bytes: &'a mut Vec<u8>,
-    horizon: Horizon,
-    skipped: u64,
-}
-
 /// The origin, and how far before it stamps still matter.
 #[derive(Clone, Copy)]
 pub struct Horizon {
@@ -77,29 +72,62 @@ pub struct Horizon {
     pub hindsight: u64,
 }
 
+impl Horizon {
+    /// The first cycle that matters. It wraps at the start of a run.
+    fn cycle(self) -> u64 {
+        self.origin.wrapping_sub(self.hindsight)
+    }
+
+    fn stamp_bits(self) -> u64 {
+        self.cycle().wrapping_mul((Stamp::default() + 1).to_bits())
+    }
+}
+
+// Most stamps are forgotten and the rest are small, so a state is written as one unit for each
+// value that is kept: how many forgotten stamps come before it, and the value. One that does not fit
+// is escaped, and follows in full.
+const SKIP_BITS: u32 = 4;
+const SKIP_LIMIT: u64 = 1 << SKIP_BITS;
+const ESCAPE: u16 = u16::MAX;
+
+struct Writer<'a> {
+    units: &'a mut Vec<u16>,
+    horizon: Horizon,
+    /// The least stamp that is kept.
+    floor: Stamp,
+    skipped: u64,
+}
+
 impl Writer<'_> {
+    #[inline(always)]
     fn put(&mut self, value: u64) {
-        for mut number in [std::mem::take(&mut self.skipped), value] {
-            while number >= 0x80 {
-                self.bytes.push(number as u8 | 0x80);
-                number >>= 7;
-            }
-            self.bytes.push(number as u8);
+        let skipped = std::mem::take(&mut self.skipped);
+        if skipped < SKIP_LIMIT && value < u64::from(ESCAPE >> SKIP_BITS) {
+            self.units.push((value << SKIP_BITS | skipped) as u16);
+        } else {
+            let [a, b, c, d] = [0, 16, 32, 48].map(|shift| (value >> shift) as u16);
+            self.units.extend([ESCAPE, skipped as u16, a, b, c, d]);
         }
     }
 }
 
 impl Visitor for Writer<'_> {
-    #[inline]
+    #[inline(always)]
     fn stamp(&mut self, stamp: &mut Stamp) {
-        match (stamp.cycle() + self.horizon.hindsight).checked_sub(self.horizon.origin) {
-            Some(cycle) => self.put(Stamp::new(cycle, stamp.cause()).to_bits()),
-            None => self.skipped += 1,
+        if *stamp < self.floor {
+            self.skipped += 1;
+        } else {
+            self.put(stamp.to_bits().wrapping_sub(self.horizon.stamp_bits()));
         }
     }
 
     fn cycle(&mut self, cycle: &mut u64) {
-        self.put(cycle.wrapping_add(self.horizon.hindsight).wrapping_sub(self.horizon.origin));
+        self.put(cycle.wrapping_sub(self.horizon.cycle()));
+    }
+
+    fn forget_before(&mut self, cycle: u64) {
+        self.floor = Stamp::default()
+            + cycle.max(self.horizon.origin.saturating_sub(self.horizon.hindsight));
     }
 
     fn number(&mut self, number: &mut u64) {
@@ -108,59 +136,61 @@ impl Visitor for Writer<'_> {
 }
 
 struct Reader<'a> {
-    bytes: std::slice::Iter<'a, u8>,
+    units: &'a [u16],
     horizon: Horizon,
     to_skip: u64,
+    next: u64,
 }
 
 impl Reader<'_> {
-    /// Past the end, everything is skipped.
-    fn take(&mut self) -> u64 {
-        let mut number = 0;
-        for (shift, byte) in (0..).step_by(7).zip(&mut self.bytes) {
-            number |= u64::from(byte & 0x7f) << shift;
-            if byte & 0x80 == 0 {
-                return number;
+    /// Returns the value that was read ahead, and reads another. Past the end, all is skipped.
+    #[inline(always)]
+    fn advance(&mut self) -> u64 {
+        let value = self.next;
+        (self.to_skip, self.next, self.units) = match *self.units {
+            [ESCAPE, skipped, a, b, c, d, ref rest @ ..] => (
+                skipped.into(),
+                [d, c, b, a].iter().fold(0, |high, &low| high << 16 | u64::from(low)),
+                rest,
+            ),
+            [unit, ref rest @ ..] => {
+                (u64::from(unit) % SKIP_LIMIT, u64::from(unit >> SKIP_BITS), rest)
             }
-        }
-        u64::MAX
-    }
-
-    fn value(&mut self) -> u64 {
-        let value = self.take();
-        self.to_skip = self.take();
+            [] => (u64::MAX, 0, self.units),
+        };
         value
     }
 }
 
 impl Visitor for Reader<'_> {
-    #[inline]
+    #[inline(always)]
     fn stamp(&mut self, stamp: &mut Stamp) {
         *stamp = if self.to_skip > 0 {
             self.to_skip -= 1;
             Stamp::default()
         } else {
-            Stamp::from_bits(self.value()) + self.horizon.origin - self.horizon.hindsight
+            Stamp::from_bits(self.advance().wrapping_add(self.horizon.stamp_bits()))
         };
     }
 
     fn cycle(&mut self, cycle: &mut u64) {
-        *cycle =
-            self.value().wrapping_add(self.horizon.origin).wrapping_sub(self.horizon.hindsight);
+        *cycle = self.advance().wrapping_add(self.horizon.cycle());
     }
 
     fn number(&mut self, number: &mut u64) {
-        *number = self.value();
+        *number = self.advance();
     }
 }
 
-pub fn write(state: &mut impl State, horizon: Horizon, bytes: &mut Vec<u8>) {
-    bytes.clear();
-    state.visit(&mut Writer { bytes, horizon, skipped: 0 });
+/// Appends `state` to `units`.
+pub fn write(state: &mut impl State, horizon: Horizon, units: &mut Vec<u16>) {
+    let mut writer = Writer { units, horizon, floor: Stamp::default(), skipped: 0 };
+    writer.forget_before(0);
+    state.visit(&mut writer);
 }
 
-pub fn read(state: &mut impl State, horizon: Horizon, bytes: &[u8]) {
-    let mut reader = Reader { bytes: bytes.iter(), horizon, to_skip: 0 };
-    reader.to_skip = reader.take();
+pub fn read(state: &mut impl State, horizon: Horizon, units: &[u16]) {
+    let mut reader = Reader { units, horizon, to_skip: 0, next: 0 };
+    reader.advance();
     state.visit(&mut reader);
 }
