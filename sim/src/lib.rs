@@ -46,7 +46,7 @@ pub fn run(
         (Fidelity::Cache, Core::G7450(core)) => {
             run.on(CacheOnly::new(spec, g4::Predictor::new(&core.branch)))
         }
-        (Fidelity::Cycle, Core::G7450(core)) => run.on(g4::model(spec, core, memoize)),
+        (Fidelity::Cycle, Core::G7450(core)) => run.on(g4::mpc7450::model(spec, core, memoize)),
     })
 }
 

@@ -8,7 +8,7 @@ use crate::timing::g4;
 /// A pipeline with its parameters.
 #[derive(Clone, Debug)]
 pub enum Core {
-    G7450(g4::Spec),
+    G7450(g4::mpc7450::Spec),
 }
 
 pub fn read<T: DeserializeOwned>(parameters: Table) -> Result<T, String> {
@@ -21,7 +21,7 @@ impl Core {
     /// `kind` is the `core` of a built-in machine.
     pub fn new(kind: &str, parameters: Table) -> Result<Self, String> {
         match kind {
-            "7450" => read(parameters).and_then(g4::Spec::checked).map(Self::G7450),
+            "7450" => read(parameters).and_then(g4::mpc7450::Spec::checked).map(Self::G7450),
             _ => Err(format!("there is no core called {kind:?}")),
         }
     }

@@ -1,16 +1,10 @@
 //! Instruction fetch: one group a cycle, which ends at the end of a cache line.
 
-use super::{Pipeline, Question, Turn};
+use super::Turn;
+use super::surroundings::Question;
 use crate::Cause;
-use crate::timing::Stamp;
 use crate::timing::pipelined::state;
-
-/// From the cycle that redirects fetch to the new instructions' first cycle in the queue, through
-/// the two fetch stages (AN2203 p20).
-pub const REDIRECT: u64 = 3;
-
-/// From an instruction's first cycle in the queue to its earliest completion.
-const QUEUE_TO_COMPLETION: u64 = 3;
+use crate::timing::{Account, Stamp};
 
 #[derive(Clone)]
 pub struct Fetch {
@@ -19,13 +13,19 @@ pub struct Fetch {
     /// Instructions that the open group still has room for.
     room: usize,
     redirected: bool,
+    line_bytes: u64,
+    /// From an instruction's first cycle in the queue to its earliest completion.
+    to_completion: u64,
 }
 
-state!(Fetch { time, room, redirected });
+state!(Fetch { time, room, redirected } constant { line_bytes, to_completion });
+
+/// When the program's first instruction could reach the queue.
+const START: Stamp = Stamp::new(3, Cause::Fetch);
 
 impl Fetch {
-    pub fn new() -> Self {
-        Self { time: Stamp::new(REDIRECT, Cause::Fetch), room: 0, redirected: true }
+    pub fn new(line_bytes: u64, to_completion: u64) -> Self {
+        Self { time: START, room: 0, redirected: true, line_bytes, to_completion }
     }
 
     /// The earliest that one more instruction could reach the queue.
@@ -33,56 +33,50 @@ impl Fetch {
         self.time
     }
 
-    /// Ends the open group. The next reaches the queue at `time`.
-    pub fn redirect(&mut self, time: Stamp) {
-        *self = Self { time, room: 0, redirected: true };
+    pub fn needs_group(&self) -> bool {
+        self.room == 0
     }
-}
 
-impl Pipeline {
-    /// Brings an instruction into the queue, as though it lay `shift` bytes later.
-    pub(super) fn fetch_next(&mut self, shift: u64, turn: &mut Turn) {
-        if self.fetch.room == 0 {
-            let offset = turn.address.wrapping_add(shift) % self.line_bytes;
-            self.fetch.room =
-                self.spec.width.fetch.min((self.line_bytes - offset).div_ceil(4) as usize);
+    /// Starts a group of up to `width` instructions at `address`, and returns its size.
+    pub fn open_group(&mut self, address: u64, width: usize) -> usize {
+        self.room = width.min((self.line_bytes - address % self.line_bytes).div_ceil(4) as usize);
+        self.room
+    }
 
-            // The group waits until the queue has room for all of it.
-            let left =
-                self.sequencer.dispatched.back(self.spec.queues.instruction + 1 - self.fetch.room);
-            self.fetch.time = self.fetch.time.max(left.because(Cause::Fetch) + 1);
-        }
-        if (std::mem::take(&mut self.fetch.redirected)
-            || turn.address.is_multiple_of(self.line_bytes))
-            && let Some(arrival) =
-                turn.ask(Question::Fetch, self.fetch.time).delayed(self.fetch.time)
+    /// Holds the group back until the queue has room, at `time`.
+    pub fn wait_until(&mut self, time: Stamp) {
+        self.time = self.time.max(time.because(Cause::Fetch));
+    }
+
+    /// Brings the group's next instruction into the queue.
+    pub fn deliver(&mut self, account: &mut Account, turn: &mut Turn) {
+        if (std::mem::take(&mut self.redirected) || turn.address.is_multiple_of(self.line_bytes))
+            && let Some(arrival) = turn.ask(Question::Fetch, self.time).delayed(self.time)
         {
-            self.starve_until(self.fetch.time, turn);
-            self.starve_until(arrival, turn);
-            self.fetch.time = arrival;
+            self.starve(account, turn);
+            self.time = arrival;
+            self.starve(account, turn);
         }
-        turn.fetched = self.fetch.time;
-        self.fetch.room -= 1;
-        if self.fetch.room == 0 {
-            self.fetch.time = self.fetch.time.because(Cause::Fetch) + 1;
+        turn.fetched = self.time;
+        self.room -= 1;
+        if self.room == 0 {
+            self.time = self.time.because(Cause::Fetch) + 1;
         }
     }
 
-    /// Charges the cycles in which nothing can complete because nothing reaches the queue before
-    /// `arrival`.
-    fn starve_until(&mut self, arrival: Stamp, turn: &mut Turn) {
-        self.sequencer.account.charge(arrival + (QUEUE_TO_COMPLETION - 1), turn);
+    /// Charges the cycles in which nothing can complete because nothing has reached the queue.
+    fn starve(&self, account: &mut Account, turn: &mut Turn) {
+        account.charge(self.time + (self.to_completion - 1), turn);
     }
 
-    /// Fetches from elsewhere, to reach the queue at `arrival`. The gap is charged to the instruction
-    /// that caused it, for the cause in that stamp.
-    pub(super) fn redirect(&mut self, arrival: Stamp, turn: &mut Turn) {
-        self.fetch.redirect(arrival);
-        self.starve_until(arrival, turn);
+    /// Ends the open group. The next reaches the queue at `time`.
+    pub fn restart(&mut self, time: Stamp) {
+        (self.time, self.room, self.redirected) = (time, 0, true);
     }
 
-    /// Flushes everything younger than an instruction that has just completed.
-    pub(super) fn refetch(&mut self, completed: Stamp, turn: &mut Turn) {
-        self.redirect(completed.because(Cause::Serialization) + REDIRECT, turn);
+    /// The same, with the gap charged to the instruction that caused it, for the cause in `arrival`.
+    pub fn redirect(&mut self, arrival: Stamp, account: &mut Account, turn: &mut Turn) {
+        self.restart(arrival);
+        self.starve(account, turn);
     }
 }

@@ -1,4 +1,4 @@
-//! The 7450's branch history table and link stack.
+//! The branch history table, and the 7450's link stack.
 
 use porbeagle_isa::ppc::{Cpu, Instruction};
 

@@ -1,36 +1,8 @@
-//! The parameters of the 7450's pipeline.
+//! The parameters that both G4 pipelines have.
 
 use serde::Deserialize;
 
-use super::sequencer::ISSUE_WINDOW;
-use crate::machine::validate::{check_sets, require};
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Spec {
-    pub width: Widths,
-    pub queues: Queues,
-    pub renames: Renames,
-    pub branch: Prediction,
-    pub timing: Timings,
-}
-
-impl Spec {
-    pub fn checked(self) -> Result<Self, String> {
-        let Prediction { history_entries, target_entries, target_ways, .. } = self.branch;
-        check_sets("branch.history_entries", history_entries, 1, "one")?;
-        check_sets("branch.target_entries", target_entries, target_ways, "branch.target_ways")?;
-        require(self.queues.general_issue > ISSUE_WINDOW, || {
-            format!("queues.general_issue must exceed the {ISSUE_WINDOW} entries that can issue")
-        })?;
-        require(self.queues.instruction >= self.width.fetch, || {
-            format!("queues.instruction must hold a whole fetch of {}", self.width.fetch)
-        })?;
-        require(self.renames.general >= 2, || {
-            "renames.general must be at least 2, as a load with update needs".into()
-        })?;
-        Ok(self)
-    }
-}
+use crate::machine::validate::check_sets;
 
 /// Instructions in a cycle.
 #[derive(Clone, Debug, Deserialize)]
@@ -41,34 +13,25 @@ pub struct Widths {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-pub struct Queues {
-    pub instruction: usize,
-    pub general_issue: usize,
-    pub vector_issue: usize,
-    pub float_issue: usize,
-    pub completion: usize,
-    pub finished_store: usize,
-    pub committed_store: usize,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Renames {
-    pub general: usize,
-    pub float: usize,
-    pub vector: usize,
-    pub float_status: usize,
-}
-
-#[derive(Clone, Debug, Deserialize)]
 pub struct Prediction {
     /// Two-bit counters in the branch history table.
     pub history_entries: u64,
     /// The branch target instruction cache.
     pub target_entries: u64,
     pub target_ways: u64,
+    /// The 7400 has none.
+    #[serde(default)]
     pub link_stack: usize,
     /// Predicted branches that can await their condition at once.
     pub unresolved: usize,
+}
+
+impl Prediction {
+    pub fn check(&self) -> Result<(), String> {
+        let Self { history_entries, target_entries, target_ways, .. } = *self;
+        check_sets("branch.history_entries", history_entries, 1, "one")?;
+        check_sets("branch.target_entries", target_entries, target_ways, "branch.target_ways")
+    }
 }
 
 /// The cost of a pipelined instruction.
@@ -78,42 +41,12 @@ pub struct Cost {
     pub repeat: u8,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-pub struct Timings {
-    pub integer: Cost,
-    /// Algebraic shifts, and record forms of shifts, whose flags take until `repeat`.
-    pub integer_with_flags: Cost,
-    pub multiply_short: Cost,
-    pub multiply: Cost,
-    pub divide: Cost,
-    pub condition: u8,
-    pub move_from_special: u8,
-    pub move_to_special: u8,
-    pub move_from_time_base: u8,
-    /// `mfmsr`, and reading VRSAVE.
-    pub move_unserialized: Cost,
-    /// How much longer a floating-point load takes than an integer one.
-    pub load_float_extra: u8,
-    /// From the start of a load or store with update to the use of its new base.
-    pub update: u8,
-    pub store_float_repeat: u8,
-    pub flush_repeat: u8,
-    pub order_stores_repeat: u8,
-    pub sync: u8,
-    /// What a load loses, once it can go on, after stalling in the unit.
-    pub load_restart: u8,
-    pub float: Cost,
-    pub float_divide_single: Cost,
-    pub float_divide: Cost,
-    pub float_reciprocal: Cost,
-    pub float_status: u8,
-    /// Extra cycles for one denormal input. Each further one adds a cycle.
-    pub denormal_input: u8,
-    pub denormal_result: u8,
-    pub vector_simple: Cost,
-    pub vector_complex: Cost,
-    pub vector_permute: Cost,
-    pub vector_float: Cost,
-    pub vector_float_compare: Cost,
-    pub vector_status: u8,
+/// The cost of an instruction that keeps its unit to itself.
+pub const fn alone(latency: u8) -> Cost {
+    Cost { latency, repeat: latency }
+}
+
+/// The cost of an access, whose latency is the cache's.
+pub const fn every(repeat: u8) -> Cost {
+    Cost { latency: 0, repeat }
 }

@@ -1,10 +1,12 @@
-//! The parts of a 7450 that work on addresses and values: caches, the committed store queue and the
+//! The parts of a G4 that work on addresses and values: caches, the committed store queue and the
 //! branch predictors. They answer the pipeline's questions.
 
 use porbeagle_isa::bus::{Maintenance, Operands};
 
+use super::Predictor;
+use super::block::Block;
+use super::spec::Prediction;
 use super::store_queue::StoreQueue;
-use super::{Block, Predictor, Spec};
 use crate::cache::{Found, Hierarchy, Payer, Tags};
 use crate::counts::Sink;
 use crate::engine::{Action, Effect};
@@ -65,9 +67,23 @@ pub struct Surroundings {
     recent: RecentStores,
     predictor: Predictor,
     targets: Tags,
-    load_restart: u64,
-    denormal_input: u64,
-    denormal_result: u64,
+    rules: Rules,
+}
+
+/// What becomes of accesses to a line that has not come yet.
+#[derive(Clone, Copy)]
+pub enum Misses {
+    /// They wait where they are, and a load then takes `restart` cycles to go on: the 7450.
+    Stall { restart: u64 },
+}
+
+/// The parameters of a core that its surroundings apply.
+#[derive(Clone, Copy)]
+pub struct Rules {
+    pub committed_stores: usize,
+    pub misses: Misses,
+    pub denormal_input: u64,
+    pub denormal_result: u64,
 }
 
 /// An access that crosses a doubleword is made as two (AN2203 p38). Returns the second address.
@@ -95,16 +111,14 @@ fn piece_of(whole: &Effect, piece: u8) -> Effect {
 }
 
 impl Surroundings {
-    pub fn new(machine: &machine::spec::Spec, Spec { branch, queues, timing, .. }: &Spec) -> Self {
+    pub fn new(machine: &machine::spec::Spec, branch: &Prediction, rules: Rules) -> Self {
         Self {
             memory: Hierarchy::new(machine),
-            stores: StoreQueue::new(queues.committed_store),
+            stores: StoreQueue::new(rules.committed_stores),
             recent: RecentStores::default(),
             predictor: Predictor::new(branch),
             targets: Tags::new(branch.target_entries, branch.target_ways, 4, Replacement::Fifo),
-            load_restart: timing.load_restart.into(),
-            denormal_input: timing.denormal_input.into(),
-            denormal_result: timing.denormal_result.into(),
+            rules,
         }
     }
 
@@ -115,11 +129,11 @@ impl Surroundings {
 
     /// Gives the usual answers to the common questions in line.
     #[inline(always)]
-    pub fn answer(
+    pub fn answer<R>(
         &mut self,
         query: Query<Question>,
         now: u64,
-        context: &mut Context<Block, impl Sink>,
+        context: &mut Context<Block<R>, impl Sink>,
     ) -> Answer {
         let address = context.block.address + 4 * u64::from(query.index);
         let payer = &mut Payer { site: query.site, sink: context.sink };
@@ -159,11 +173,11 @@ impl Surroundings {
     }
 
     #[inline(never)]
-    fn answer_fully(
+    fn answer_fully<R>(
         &mut self,
         query: Query<Question>,
         now: u64,
-        context: &mut Context<Block, impl Sink>,
+        context: &mut Context<Block<R>, impl Sink>,
     ) -> Answer {
         let payer = &mut Payer { site: query.site, sink: context.sink };
         let operands = || context.effects.operands(query.index);
@@ -215,8 +229,8 @@ impl Surroundings {
                 }),
             ) => {
                 let on_inputs =
-                    if inputs > 0 { self.denormal_input + u64::from(inputs) - 1 } else { 0 };
-                Answer::number(on_inputs + u64::from(result) * self.denormal_result)
+                    if inputs > 0 { self.rules.denormal_input + u64::from(inputs) - 1 } else { 0 };
+                Answer::number(on_inputs + u64::from(result) * self.rules.denormal_result)
             }
             _ => Answer::NONE,
         }
@@ -268,6 +282,7 @@ impl Surroundings {
     /// A miss leaves the unit for the load miss queue. A second load of the same line cannot: it
     /// stalls until the whole line is in the cache, then restarts (AN2203 p40).
     fn wait_for_line(&mut self, found: Found, effect: &Effect, at: Stamp) -> (Stamp, Stamp) {
+        let Misses::Stall { restart } = self.rules.misses;
         match found {
             Found::Miss { accepted, data, source } => {
                 (at.or_later(accepted, source.cause()), Stamp::new(data, source.cause()))
@@ -276,10 +291,7 @@ impl Surroundings {
                 if !(for_store && self.recent.hazard(effect).overlap == Overlap::All) =>
             {
                 (
-                    at.or_later(
-                        arrival + self.load_restart - self.memory.spec.latency,
-                        source.cause(),
-                    ),
+                    at.or_later(arrival + restart - self.memory.spec.latency, source.cause()),
                     Stamp::default(),
                 )
             }

@@ -1,8 +1,8 @@
 //! The branch unit, which works on the instruction queue ahead of dispatch.
 
 use super::fetch::REDIRECT;
-use super::surroundings::{RIGHT_RETURN, WRONG_RETURN};
 use super::{Pipeline, Question, Spec, Turn};
+use crate::timing::g4::surroundings::{RIGHT_RETURN, WRONG_RETURN};
 use crate::timing::pipelined::state;
 use crate::timing::ppc::{Branch, Target, Tracked};
 use crate::timing::{History, Stamp};
@@ -129,7 +129,7 @@ impl Pipeline {
                 self.ready[register] = executed.because(Cause::Dependency) + 1;
             }
         }
-        let dispatched = self.dispatch([0; 3], executed + 1);
-        Some((dispatched, self.retire([0; 3], resolved.max(dispatched + 1), turn)))
+        let dispatched = self.sequencer.dispatch([0; 3], executed + 1);
+        Some((dispatched, self.sequencer.retire([0; 3], resolved.max(dispatched + 1), turn)))
     }
 }

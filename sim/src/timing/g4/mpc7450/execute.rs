@@ -1,11 +1,13 @@
 //! The integer, floating-point and vector units.
 
 use super::fetch::REDIRECT;
-use super::lower::{Operation, VectorUnit};
-use super::sequencer::{Passage, reusable};
-use super::spec::Cost;
+use super::lower::Operation;
+use super::sequencer::Passage;
 use super::{Pipeline, Question, Spec, Turn};
 use crate::Cause;
+use crate::timing::g4::block::VectorUnit;
+use crate::timing::g4::sequencer::reusable;
+use crate::timing::g4::spec::Cost;
 use crate::timing::pipelined::state;
 use crate::timing::ppc::Tracked;
 use crate::timing::{History, Stamp, Trio};
@@ -161,7 +163,7 @@ impl Pipeline {
             .map(|cycles| u64::from(cycles) + denormal);
 
         let entry = reusable(self.units.float_issued.oldest());
-        let dispatched = self.dispatch(
+        let dispatched = self.sequencer.dispatch(
             operation.renames,
             turn.fetched.max(entry).max(self.units.float_dispatched + 1),
         );
@@ -191,7 +193,7 @@ impl Pipeline {
     pub(super) fn vector(&mut self, operation: &Operation, unit: VectorUnit, turn: &mut Turn) {
         let entry = reusable(self.units.vector_issued.back(self.spec.queues.vector_issue));
         let earliest = turn.fetched.max(entry).max(self.units.vector_dispatched.oldest() + 1);
-        let dispatched = self.dispatch(operation.renames, earliest);
+        let dispatched = self.sequencer.dispatch(operation.renames, earliest);
         let allowed = self.may_start(operation);
 
         let Units { vector, vector_dispatched, vector_issued, .. } = &mut self.units;
@@ -216,8 +218,8 @@ impl Pipeline {
 
     /// `isync`, or an instruction that traps: everything is flushed once it is the oldest.
     pub(super) fn refetching(&mut self, operation: &Operation, turn: &mut Turn) {
-        let dispatched = self.dispatch(operation.renames, turn.fetched);
-        let finished = dispatched.max(self.oldest());
+        let dispatched = self.sequencer.dispatch(operation.renames, turn.fetched);
+        let finished = dispatched.max(self.sequencer.oldest());
         let passage = Passage { dispatched, issued: dispatched, started: finished, finished };
         let completed = self.complete(operation, passage, turn);
         self.refetch(completed, turn);

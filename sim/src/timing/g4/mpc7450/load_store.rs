@@ -1,10 +1,11 @@
 //! The load/store unit: three stages, in order, so that a stall holds up every later access.
 
 use super::execute::InOrderUnit;
-use super::lower::{Access, Operation};
+use super::lower::Operation;
 use super::sequencer::Passage;
 use super::{Pipeline, Question, Spec, Turn};
 use crate::Cause;
+use crate::timing::g4::block::Access;
 use crate::timing::pipelined::{Answer, state};
 use crate::timing::ppc::Tracked;
 use crate::timing::{History, Stamp};
@@ -121,7 +122,7 @@ impl Pipeline {
 
     /// When the next instruction is the oldest and every store before it has written the cache.
     fn drained(&mut self, turn: &mut Turn) -> Stamp {
-        let oldest = self.oldest().max(turn.fetched.because(Cause::Serialization));
+        let oldest = self.sequencer.oldest().max(turn.fetched.because(Cause::Serialization));
         turn.ask(Question::Drain, oldest).delayed(oldest).unwrap_or(oldest)
     }
 
@@ -131,7 +132,7 @@ impl Pipeline {
         self.store(operation, Question::Translate, Question::Commit, turn);
         let made = self.drained(turn);
         self.ready[Tracked::cr(0)] = made.because(Cause::Dependency);
-        self.retire([0; 3], made, turn);
+        self.sequencer.retire([0; 3], made, turn);
     }
 
     /// `sync` waits for the stores to drain, then for the bus to answer.
