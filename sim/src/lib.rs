@@ -9,6 +9,7 @@ mod machine;
 mod memory;
 mod options;
 mod os;
+mod pmu;
 mod recording;
 #[cfg(test)]
 mod testing;
@@ -24,7 +25,7 @@ pub use recording::{
     Note, Prefetches, Recording, Site, Stages,
 };
 
-use engine::{Architecture, Engine, Monitor};
+use engine::{Architecture, Counters, Engine, Monitor};
 use machine::core::Core;
 use timing::{CacheOnly, CountOnly, Model, g4};
 
@@ -38,9 +39,10 @@ pub fn run(
     options: &Options,
     mut monitor: impl FnMut(&Counts) -> ControlFlow<()>,
 ) -> Result<Recording, LoadError> {
-    let (process, spec, memoize) =
+    let (mut process, spec, memoize) =
         (os::start(program, machine, options)?, &machine.spec, !options.without_memo);
-    let run = Run { process, program, machine, options, monitor: &mut monitor };
+    let counters = Box::new(pmu::Monitor::new(&mut process.cpu, machine, options.fidelity));
+    let run = Run { process, counters, program, machine, options, monitor: &mut monitor };
     Ok(match (options.fidelity, &machine.core) {
         (Fidelity::Count, _) => run.on(CountOnly),
         (Fidelity::Cache, Core::G7450(core)) => {
@@ -51,8 +53,9 @@ pub fn run(
 }
 
 /// A run that lacks only its model.
-struct Run<'a, A> {
+struct Run<'a, A: Architecture> {
     process: os::Process<A>,
+    counters: Box<dyn Counters<A>>,
     program: &'a Program,
     machine: &'a Machine,
     options: &'a Options,
@@ -62,7 +65,15 @@ struct Run<'a, A> {
 impl<A: Architecture> Run<'_, A> {
     fn on(self, model: impl Model<A>) -> Recording {
         let os::Process { cpu, memory, mut system } = self.process;
-        Engine::new(cpu, memory, model, self.program.symbols(), self.machine, self.options)
-            .run(&mut *system, self.monitor)
+        Engine::new(
+            cpu,
+            memory,
+            model,
+            self.counters,
+            self.program.symbols(),
+            self.machine,
+            self.options,
+        )
+        .run(&mut *system, self.monitor)
     }
 }

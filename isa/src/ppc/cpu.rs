@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use super::monitor::Exchange;
+
 /// Bits of the machine state register.
 pub mod msr {
     /// 64-bit mode.
@@ -113,6 +115,8 @@ pub struct Cpu {
     pub reservation: Option<u64>,
     /// What `mftb` reads. Whoever keeps time sets it beforehand.
     pub time_base: u64,
+    /// The way to the performance monitor's registers.
+    pub monitor: Exchange,
     /// Set while the system completes an instruction that raised an alignment trap.
     pub any_alignment: bool,
     /// Whether user code has used `mfmsr` or `mtmsr`, which real hardware forbids.
@@ -143,6 +147,7 @@ impl Cpu {
             pc: 0,
             reservation: None,
             time_base: 0,
+            monitor: Exchange::new(model.bits64),
             any_alignment: false,
             msr_used_in_user_state: false,
             model,

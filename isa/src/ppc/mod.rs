@@ -6,6 +6,7 @@
 mod class;
 mod cpu;
 mod instructions;
+pub mod monitor;
 mod registers;
 pub mod spr;
 mod syntax;

@@ -42,7 +42,7 @@ impl<S: Sink> Payer<'_, S> {
 
     #[inline]
     pub fn note(&mut self, detail: Detail) {
-        self.sink.note(detail);
+        self.sink.note(self.site, detail);
     }
 }
 

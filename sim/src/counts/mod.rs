@@ -5,11 +5,13 @@ mod call_tree;
 mod functions;
 mod ledger;
 mod progress;
+mod traced;
 
 pub use call_stack::{Call, CallStack};
 pub use functions::{FunctionId, Functions};
 pub use ledger::Ledger;
 pub use progress::Progress;
+pub use traced::{Tally, Traced};
 
 use crate::cache::Level;
 use crate::{Cause, Event, Stages};
@@ -68,7 +70,7 @@ pub trait Sink {
     fn prefetched(&mut self, _site: SiteId, _outcome: Prefetched) {}
 
     #[inline(always)]
-    fn note(&mut self, _detail: Detail) {}
+    fn note(&mut self, _site: SiteId, _detail: Detail) {}
 
     /// Notes an instruction's way through the pipeline.
     #[inline(always)]
@@ -79,31 +81,3 @@ pub trait Sink {
 pub struct Discard;
 
 impl Sink for Discard {}
-
-/// A ledger that also keeps a timeline.
-pub struct Traced<'a> {
-    pub ledger: &'a mut Ledger,
-    pub timeline: &'a mut Vec<Stages>,
-}
-
-impl Sink for Traced<'_> {
-    fn charge(&mut self, site: SiteId, cause: Cause, cycles: u64) {
-        self.ledger.charge(site, cause, cycles);
-    }
-
-    fn count(&mut self, site: SiteId, event: Event, amount: u64) {
-        self.ledger.count(site, event, amount);
-    }
-
-    fn accessed(&mut self, site: SiteId, address: u64, missed_l2: bool) {
-        self.ledger.accessed(site, address, missed_l2);
-    }
-
-    fn prefetched(&mut self, site: SiteId, outcome: Prefetched) {
-        self.ledger.prefetched(site, outcome);
-    }
-
-    fn stages(&mut self, stages: Stages) {
-        self.timeline.push(stages);
-    }
-}

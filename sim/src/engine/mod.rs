@@ -4,6 +4,7 @@
 mod architecture;
 mod blocks;
 mod loops;
+mod observer;
 mod port;
 mod ppc;
 mod translate;
@@ -15,14 +16,14 @@ use porbeagle_isa::flow::{BranchKind, Flow};
 pub use architecture::{Architecture, Decoded, Exception, Response, System, Work};
 use blocks::BlockCache;
 use loops::Loops;
+use observer::Observer;
+pub use observer::{Counters, Step};
 pub use port::{Action, Effect, Effects, Port};
 
-use crate::counts::{Call, CallStack, Functions, Ledger, Progress, SiteId, Traced};
+use crate::counts::{Call, CallStack, Functions, Ledger, Progress, SiteId};
 use crate::memory::Memory;
 use crate::timing::{Execution, Model};
-use crate::{
-    Clock, Code, Counts, Ending, Event, Fidelity, Machine, Options, Recording, Stages, Symbol,
-};
+use crate::{Code, Counts, Ending, Event, Fidelity, Machine, Options, Recording, Symbol};
 
 /// Instructions between calls to the monitor.
 const QUANTUM: u64 = 1 << 20;
@@ -40,20 +41,24 @@ pub struct Engine<'a, A: Architecture, M: Model<A>> {
     loops: Loops<M>,
     progress: Progress,
     code: Code,
-    timeline: Vec<Stages>,
+    observer: Observer<A>,
     options: &'a Options,
-    time_base_period: u64,
-    idle_cycles: u64,
 }
 
-/// An exception, and the site of the instruction that raised it if there is one.
-type Raised<A> = (Exception<<A as Architecture>::Trap>, Option<SiteId>);
+/// Why the engine stopped running blocks.
+enum Stop<A: Architecture> {
+    /// The system is needed. With the exception comes the instruction that raised it, if one did.
+    Raised(Exception<A::Trap>, Option<(SiteId, A::Operation)>),
+    /// The instruction at this address asked the counters for something that is not simulated.
+    Refused(u64, String),
+}
 
 impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
     pub fn new(
         cpu: A,
         memory: Memory,
         model: M,
+        counters: Box<dyn Counters<A>>,
         symbols: &'a [Symbol],
         machine: &Machine,
         options: &'a Options,
@@ -69,10 +74,8 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             loops: Loops::new(timed.then_some(machine.loop_alignment())),
             progress: Progress::default(),
             code: Code::default(),
-            timeline: Vec::new(),
+            observer: Observer::new(counters, machine, options),
             options,
-            time_base_period: machine.spec.clock.time_base_period,
-            idle_cycles: 0,
         }
     }
 
@@ -80,12 +83,16 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         let limit = self.options.max_instructions.unwrap_or(u64::MAX);
         let mut next_look = QUANTUM;
         let (ending, address) = loop {
-            if let Err((exception, site)) =
-                self.run_blocks(next_look.min(self.progress.due()).min(limit), limit)
-            {
-                let address = self.cpu.pc();
-                if let Some(ending) = self.enter_system(system, exception, site) {
-                    break (ending, address);
+            match self.run_blocks(next_look.min(self.progress.due()).min(limit), limit) {
+                Ok(()) => {}
+                Err(Stop::Refused(address, reason)) => {
+                    break (Ending::Unsupported { reason }, address);
+                }
+                Err(Stop::Raised(exception, raiser)) => {
+                    let address = self.cpu.pc();
+                    if let Some(ending) = self.enter_system(system, exception, raiser) {
+                        break (ending, address);
+                    }
                 }
             }
             self.progress.observe(&self.ledger.totals);
@@ -107,21 +114,26 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         self.ledger.totals[Event::Instructions]
     }
 
-    /// The time as the guest sees it, in cycles.
-    fn guest_clock(&self) -> u64 {
-        match (self.options.clock, self.options.fidelity) {
-            (Clock::Cycles, Fidelity::Cycle) => self.model.clock(),
-            _ => self.retired(),
-        }
+    /// Gives the first instruction of a block the time, or the counter, that it reads.
+    #[inline(never)]
+    fn supply_clocks(&mut self, id: usize) -> Result<(), Stop<A>> {
+        let (block, Observer { clock, counters, .. }) =
+            (self.blocks.get_mut(id), &mut self.observer);
+        self.cpu.set_time_base(clock.time_base(clock.busy_cycles(&self.ledger)));
+        counters
+            .supply(&block.operations[0], &mut self.cpu)
+            .map_err(|reason| Stop::Refused(block.address, reason))
     }
 
     /// Runs whole blocks until `pause` instructions have retired, but never passes `limit`.
     #[inline(never)]
-    fn run_blocks(&mut self, pause: u64, limit: u64) -> Result<(), Raised<A>> {
+    fn run_blocks(&mut self, pause: u64, limit: u64) -> Result<(), Stop<A>> {
         while self.retired() < pause {
             let id = match self.blocks.find(self.cpu.pc(), self.cpu.mode()) {
                 Some(id) => id,
-                None => self.translate().map_err(|refusal| (Exception::Fetch(refusal), None))?,
+                None => self
+                    .translate()
+                    .map_err(|refusal| Stop::Raised(Exception::Fetch(refusal), None))?,
             };
             self.run_block(id, limit - self.retired())?;
         }
@@ -129,12 +141,11 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
     }
 
     #[inline(always)]
-    fn run_block(&mut self, id: usize, allowed: u64) -> Result<(), Raised<A>> {
+    fn run_block(&mut self, id: usize, allowed: u64) -> Result<(), Stop<A>> {
         if self.blocks.get_mut(id).reads_clock {
-            let now = self.guest_clock().wrapping_add(self.idle_cycles);
-            self.cpu.set_time_base(now / self.time_base_period);
+            self.supply_clocks(id)?;
         }
-        let Self { cpu, port, model, ledger, calls, loops, timeline, .. } = self;
+        let Self { cpu, port, model, ledger, calls, loops, observer, .. } = self;
         let block = self.blocks.get_mut(id);
         if !calls.is_in(block.function) {
             let (stack_pointer, totals) = (cpu.stack_pointer(), &ledger.totals);
@@ -164,8 +175,8 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         };
         let taken = branch.is_some_and(|branch| next != block.end || !branch.conditional);
         let run = Execution { retired, effects: port.effects(), taken, next, fetch_shift: 0 };
-        if timeline.len() < self.options.timeline {
-            model.time(&block.timing, run, &mut Traced { ledger, timeline });
+        if observer.is_watching() {
+            observer.time(model, block, run, ledger);
         } else {
             model.time(&block.timing, run, ledger);
         }
@@ -203,7 +214,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         id: usize,
         retired: usize,
         trap: Option<A::Trap>,
-    ) -> Result<(), Raised<A>> {
+    ) -> Result<(), Stop<A>> {
         let block = self.blocks.get_mut(id);
         if retired == block.operations.len() {
             block.executions += 1;
@@ -211,12 +222,22 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             self.ledger.add_executions(&block.sites[..retired], 1);
             self.cpu.set_pc(block.address_of(retired));
         }
+        let mut stop = trap.map(|trap| {
+            Stop::Raised(
+                Exception::Trap(trap),
+                Some((block.sites[retired], block.operations[retired])),
+            )
+        });
         if block.exit == Flow::ChangesContext {
             self.calls.unsettle();
+            if retired == block.operations.len() {
+                let address = block.last_address();
+                let refusal = self.observer.review(address, &mut self.cpu).err();
+                stop = refusal.map(|reason| Stop::Refused(address, reason));
+            }
         }
-        let raised = trap.map(|trap| (Exception::Trap(trap), Some(block.sites[retired])));
         self.drop_stale_blocks();
-        raised.map_or(Ok(()), Err)
+        stop.map_or(Ok(()), Err)
     }
 
     fn drop_stale_blocks(&mut self) {
@@ -229,25 +250,30 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         &mut self,
         system: &mut dyn System<A>,
         exception: Exception<A::Trap>,
-        site: Option<SiteId>,
+        raiser: Option<(SiteId, A::Operation)>,
     ) -> Option<Ending> {
         self.loops.end_trial();
-        let now = self.guest_clock();
+        let (address, now) = (self.cpu.pc(), self.observer.clock.busy_cycles(&self.ledger));
         let Response { work, ending } =
             system.handle(exception, &mut self.cpu, &mut self.port, now);
-        self.idle_cycles = system.idle_cycles();
         self.drop_stale_blocks();
         self.calls.unsettle();
-        if let (Some(work), Some(site)) = (work, site) {
-            self.model.trap(site, &mut self.ledger);
-            self.ledger.add_executions(&[site], 1);
-            self.ledger.totals[Event::Instructions] += 1;
-            self.ledger.totals[Event::Cycles] = self.model.clock();
-            self.calls.enter_system(work.label, &self.ledger.totals);
-            self.model.resume_after(work.cycles);
-            self.ledger.totals[Event::Cycles] = self.model.clock();
-        }
-        ending
+        let Self { model, ledger, observer, .. } = self;
+        let (Some(work), Some((site, operation))) = (work, raiser) else { return ending };
+        observer.time_trap(model, (address, operation), site, ledger);
+        ledger.add_executions(&[site], 1);
+        ledger.totals[Event::Instructions] += 1;
+        ledger.totals[Event::Cycles] = model.clock();
+        self.calls.enter_system(work.label, &ledger.totals);
+
+        let clock = &mut observer.clock;
+        let (entered, first_tick) = (model.clock(), clock.time_base(clock.busy_cycles(ledger)));
+        model.resume_after(work.cycles);
+        ledger.totals[Event::Cycles] = model.clock();
+        clock.idle_cycles = system.idle_cycles();
+        let ticks = first_tick..clock.time_base(clock.busy_cycles(ledger));
+        let refusal = observer.counters.count_system(address, model.clock() - entered, ticks).err();
+        ending.or(refusal.map(|reason| Ending::Unsupported { reason }))
     }
 
     /// Empties the block cache into the ledger.
@@ -261,9 +287,9 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
     fn finish(mut self, system: &mut dyn System<A>, ending: Ending, address: u64) -> Recording {
         self.settle_blocks();
         self.model.settle(&mut self.ledger);
-        self.timeline.truncate(self.options.timeline);
         let totals = self.ledger.totals;
         let mut notes = system.notes(&self.cpu);
+        notes.extend(self.observer.counters.notes());
         let stack = std::iter::once(address).chain(self.calls.callers()).collect();
         let (functions, paths) = self.calls.finish(&totals, &mut notes);
         let (sites, miss_patterns, prefetches) = self.ledger.finish();
@@ -279,7 +305,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             miss_patterns,
             prefetches,
             progress: self.progress.finish(totals),
-            timeline: self.timeline,
+            timeline: self.observer.timeline,
             code: self.code,
             notes,
         }

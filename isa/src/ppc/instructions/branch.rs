@@ -2,7 +2,9 @@
 
 use crate::flow::{Branch, BranchKind, Flow};
 use crate::ppc::table::{notation::*, table};
-use crate::ppc::{Class, Cpu, Field, Instruction, Part, Register, Role, Suffix, Word, spr};
+use crate::ppc::{
+    Class, Cpu, Field, Instruction, Part, Register, Role, Suffix, Word, monitor, spr,
+};
 
 const LONG_OFFSET: Field = Field::bits(6, 29).signed().in_words();
 const SHORT_OFFSET: Field = Field::bits(16, 29).signed().in_words();
@@ -63,6 +65,8 @@ impl Instruction {
             Class::MoveFromSpecial if matches!(self.word().spr(), spr::TBL | spr::TBU) => {
                 Flow::ReadsClock
             }
+            Class::MoveFromSpecial if monitor::is_known(self.word().spr()) => Flow::ReadsClock,
+            Class::MoveToSpecial if monitor::is_known(self.word().spr()) => Flow::ChangesContext,
             _ => Flow::Next,
         }
     }

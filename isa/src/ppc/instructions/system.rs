@@ -60,7 +60,7 @@ fn mfspr(cpu: &mut Cpu, i: Word) -> Result<(), Trap> {
         spr::TBL => cpu.time_base,
         spr::TBU => cpu.time_base >> 32,
         spr::PVR => cpu.model.pvr.into(),
-        _ => return Err(Trap::Unsupported),
+        number => cpu.monitor.read(number)?,
     };
     Ok(())
 }
@@ -78,7 +78,7 @@ fn mtspr(cpu: &mut Cpu, i: Word) -> Result<(), Trap> {
         spr::LR => cpu.lr = value,
         spr::CTR => cpu.ctr = value,
         spr::VRSAVE => cpu.vrsave = value as u32,
-        _ => return Err(Trap::Unsupported),
+        number => cpu.monitor.write(number, value)?,
     }
     Ok(())
 }

@@ -1,0 +1,74 @@
+//! A ledger that also tells apart the instructions of one execution.
+
+use super::{Detail, Ledger, Prefetched, Sink, SiteId};
+use crate::{Cause, Counts, Event, Stages};
+
+/// What a model found about one instruction in one execution.
+#[derive(Clone, Default)]
+pub struct Tally {
+    /// Every event but [`Event::Instructions`].
+    pub events: Counts,
+    pub details: Vec<Detail>,
+    /// Whether it is a branch that left the pipeline without completing.
+    pub folded: bool,
+}
+
+pub struct Traced<'a> {
+    ledger: &'a mut Ledger,
+    pub timeline: Option<&'a mut Vec<Stages>>,
+    sites: &'a [SiteId],
+    tallies: &'a mut [Tally],
+    latest: usize,
+}
+
+impl<'a> Traced<'a> {
+    /// Starts a tally for each of `sites`, of which there must be at least one.
+    pub fn new(ledger: &'a mut Ledger, sites: &'a [SiteId], tallies: &'a mut [Tally]) -> Self {
+        for tally in &mut *tallies {
+            (tally.events, tally.folded) = Default::default();
+            tally.details.clear();
+        }
+        Self { ledger, timeline: None, sites, tallies, latest: 0 }
+    }
+
+    /// Work for an earlier block, such as a data stream's, goes to the instruction under way.
+    fn tally(&mut self, site: SiteId) -> &mut Tally {
+        let mut places = (self.latest..self.sites.len()).chain(0..self.latest);
+        self.latest = places.find(|&place| self.sites[place] == site).unwrap_or(self.latest);
+        &mut self.tallies[self.latest]
+    }
+}
+
+impl Sink for Traced<'_> {
+    fn charge(&mut self, site: SiteId, cause: Cause, cycles: u64) {
+        self.ledger.charge(site, cause, cycles);
+        self.tally(site).events[Event::Cycles] += cycles;
+    }
+
+    fn count(&mut self, site: SiteId, event: Event, amount: u64) {
+        self.ledger.count(site, event, amount);
+        self.tally(site).events[event] += amount;
+    }
+
+    fn accessed(&mut self, site: SiteId, address: u64, missed_l2: bool) {
+        self.ledger.accessed(site, address, missed_l2);
+    }
+
+    fn prefetched(&mut self, site: SiteId, outcome: Prefetched) {
+        self.ledger.prefetched(site, outcome);
+    }
+
+    fn note(&mut self, site: SiteId, detail: Detail) {
+        self.tally(site).details.push(detail);
+    }
+
+    fn stages(&mut self, stages: Stages) {
+        // Only a block's last instruction can be a branch.
+        if let (None, Some(branch)) = (stages.completed, self.tallies.last_mut()) {
+            branch.folded = true;
+        }
+        if let Some(timeline) = &mut self.timeline {
+            timeline.push(stages);
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Watches single instructions, for the timeline and for the counters that a guest can read.
+//!
+//! A guest reads a counter only at the start of a block, and writes one only at the end. A block can
+//! therefore run whole, and be counted afterwards an instruction at a time.
+
+use std::ops::Range;
+
+use super::blocks::{BLOCK_LIMIT, Block};
+use super::{Architecture, Effect};
+use crate::counts::{Ledger, SiteId, Tally, Traced};
+use crate::timing::{Execution, Model};
+use crate::{Clock, Event, Fidelity, Machine, Note, Options, Stages};
+
+/// One completed instruction.
+pub struct Step<'a, Operation> {
+    pub address: u64,
+    pub operation: Operation,
+    /// Whether it is a branch that was taken.
+    pub taken: bool,
+    pub effects: &'a [Effect],
+    pub tally: &'a Tally,
+    /// The time base before and after it.
+    pub ticks: Range<u64>,
+}
+
+/// A processor's performance counters. An error says what the guest asked for that is not simulated.
+pub trait Counters<A: Architecture> {
+    /// Gives an instruction whose flow is `ReadsClock` any counter that it is about to read.
+    fn supply(&mut self, operation: &A::Operation, cpu: &mut A) -> Result<(), String>;
+
+    /// Takes up what the instruction at `address`, whose flow is `ChangesContext`, has changed.
+    /// Returns whether the instructions that follow must be counted.
+    fn review(&mut self, address: u64, cpu: &mut A) -> Result<bool, String>;
+
+    /// Returns whether the instructions that follow must still be counted.
+    fn count(&mut self, step: &Step<A::Operation>) -> bool;
+
+    /// Counts the work of the emulated system for the instruction at `address`.
+    fn count_system(&mut self, address: u64, cycles: u64, ticks: Range<u64>) -> Result<(), String>;
+
+    fn notes(&mut self) -> Vec<Note>;
+}
+
+/// The time as the guest sees it.
+pub struct GuestClock {
+    counts_cycles: bool,
+    time_base_period: u64,
+    pub idle_cycles: u64,
+}
+
+impl GuestClock {
+    /// The cycles for which the guest has run.
+    pub fn busy_cycles(&self, ledger: &Ledger) -> u64 {
+        ledger.totals[if self.counts_cycles { Event::Cycles } else { Event::Instructions }]
+    }
+
+    pub fn time_base(&self, busy_cycles: u64) -> u64 {
+        busy_cycles.wrapping_add(self.idle_cycles) / self.time_base_period
+    }
+}
+
+pub struct Observer<A: Architecture> {
+    pub counters: Box<dyn Counters<A>>,
+    pub clock: GuestClock,
+    pub timeline: Vec<Stages>,
+    timeline_length: usize,
+    is_counting: bool,
+    /// Whether either the timeline or the counters need the next block.
+    is_watching: bool,
+    tallies: Box<[Tally]>,
+}
+
+impl<A: Architecture> Observer<A> {
+    pub fn new(counters: Box<dyn Counters<A>>, machine: &Machine, options: &Options) -> Self {
+        Self {
+            counters,
+            clock: GuestClock {
+                counts_cycles: (options.clock, options.fidelity)
+                    == (Clock::Cycles, Fidelity::Cycle),
+                time_base_period: machine.spec.clock.time_base_period,
+                idle_cycles: 0,
+            },
+            timeline: Vec::new(),
+            timeline_length: options.timeline,
+            is_counting: false,
+            is_watching: options.timeline > 0,
+            tallies: vec![Tally::default(); BLOCK_LIMIT].into(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_watching(&self) -> bool {
+        self.is_watching
+    }
+
+    fn decide_whether_to_watch(&mut self) {
+        self.is_watching = self.is_counting || self.timeline.len() < self.timeline_length;
+    }
+
+    pub fn review(&mut self, address: u64, cpu: &mut A) -> Result<(), String> {
+        self.is_counting = self.counters.review(address, cpu)?;
+        self.decide_whether_to_watch();
+        Ok(())
+    }
+
+    /// Times an execution that is not yet in the ledger's totals.
+    #[inline(never)]
+    pub fn time<M: Model<A>>(
+        &mut self,
+        model: &mut M,
+        block: &Block<A, M::Block>,
+        run: Execution,
+        ledger: &mut Ledger,
+    ) {
+        let mut now = self.clock.busy_cycles(ledger);
+        let watched = run.retired.max(1);
+        let sink = &mut Traced::new(ledger, &block.sites[..watched], &mut self.tallies[..watched]);
+        sink.timeline = (self.timeline.len() < self.timeline_length).then_some(&mut self.timeline);
+        model.time(&block.timing, run, sink);
+        self.timeline.truncate(self.timeline_length);
+        self.decide_whether_to_watch();
+        if !self.is_counting {
+            return;
+        }
+        let mut effects = run.effects.all();
+        for index in 0..run.retired {
+            let own =
+                effects.iter().take_while(|effect| usize::from(effect.index) == index).count();
+            let taken = run.taken && index + 1 == run.retired;
+            let instruction = (block.address_of(index), block.operations[index]);
+            self.count(instruction, index, taken, &effects[..own], &mut now);
+            effects = &effects[own..];
+        }
+    }
+
+    /// Times an instruction that trapped, up to the entry of the system.
+    pub fn time_trap(
+        &mut self,
+        model: &mut impl Model<A>,
+        instruction: (u64, A::Operation),
+        site: SiteId,
+        ledger: &mut Ledger,
+    ) {
+        let mut now = self.clock.busy_cycles(ledger);
+        model.trap(site, &mut Traced::new(ledger, &[site], &mut self.tallies[..1]));
+        if self.is_counting {
+            self.count(instruction, 0, false, &[], &mut now);
+        }
+    }
+
+    fn count(
+        &mut self,
+        (address, operation): (u64, A::Operation),
+        index: usize,
+        taken: bool,
+        effects: &[Effect],
+        now: &mut u64,
+    ) {
+        let (tally, before) = (&self.tallies[index], self.clock.time_base(*now));
+        *now += if self.clock.counts_cycles { tally.events[Event::Cycles] } else { 1 };
+        let ticks = before..self.clock.time_base(*now);
+        self.is_counting =
+            self.counters.count(&Step { address, operation, taken, effects, tally, ticks });
+    }
+}
