@@ -18,6 +18,6 @@ pub use class::Class;
 pub use cpu::{Cpu, Feature, Model, msr, vscr};
 pub use registers::{Register, Role, Use};
 pub use syntax::{Assembly, AssemblyError, Section, Symbol, assemble, disassemble};
-pub use table::{Field, Handler, Instruction, Part, Row, Suffix, rows};
+pub use table::{Field, Instruction, Operation, Part, Row, Suffix, rows};
 pub use trap::Trap;
 pub use word::Word;

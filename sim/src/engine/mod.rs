@@ -155,18 +155,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         let length = block.operations.len();
         port.begin_block(allowed.min(length as u64) as usize);
         cpu.set_pc(block.end);
-        let (mut retired, mut trap) = (0, None);
-        for operation in &block.operations {
-            port.index = retired;
-            if let Err(raised) = cpu.execute(operation, port) {
-                trap = Some(raised);
-                break;
-            }
-            retired += 1;
-            if retired >= port.limit {
-                break;
-            }
-        }
+        let (retired, trap) = execute(cpu, port, &block.operations);
 
         let next = cpu.pc();
         let branch = match block.exit {
@@ -310,4 +299,23 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             notes,
         }
     }
+}
+
+/// Runs operations until one traps or the port's limit is reached, and returns how many completed.
+#[inline(never)]
+fn execute<A: Architecture>(
+    cpu: &mut A,
+    port: &mut Port,
+    operations: &[A::Operation],
+) -> (usize, Option<A::Trap>) {
+    for (index, operation) in operations.iter().enumerate() {
+        port.index = index;
+        if let Err(trap) = cpu.execute(operation, port) {
+            return (index, Some(trap));
+        }
+        if index + 1 >= port.limit {
+            return (index + 1, None);
+        }
+    }
+    (operations.len(), None)
 }

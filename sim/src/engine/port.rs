@@ -17,14 +17,18 @@ pub enum Action {
 }
 
 /// One entry of a block's execution record.
+///
+/// The order keeps `size` off a word boundary, or the compiler reads it together with its
+/// neighbours, which the host cannot forward from their separate stores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub struct Effect {
     pub address: u64,
-    pub size: u16,
+    pub action: Action,
     /// The instruction's place in its block.
     pub index: u8,
     pub transient: bool,
-    pub action: Action,
+    pub size: u16,
 }
 
 /// A block can have no more effects than a `u8` can count, which spares a bounds check.

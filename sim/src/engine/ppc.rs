@@ -1,13 +1,13 @@
 //! PowerPC on the engine.
 
 use porbeagle_isa::flow::{Branch, Flow};
-use porbeagle_isa::ppc::{Class, Cpu, Handler, Instruction, Trap, Word, msr};
+use porbeagle_isa::ppc::{Cpu, Instruction, Operation, Trap, msr};
 
 use super::{Architecture, Decoded, Port};
 
 impl Architecture for Cpu {
     type Instruction = Instruction;
-    type Operation = (Handler<Port>, Word, Class);
+    type Operation = Operation<Port>;
     type Trap = Trap;
 
     const LONGEST: usize = 4;
@@ -15,10 +15,7 @@ impl Architecture for Cpu {
     fn decode(&self, address: u64, bytes: &[u8]) -> Option<Decoded<Self>> {
         let word = u32::from_be_bytes(*bytes.first_chunk()?);
         let instruction = Instruction::decode_on(&self.model, word);
-        let illegal: Handler<Port> = |_, _, _| Err(Trap::Illegal);
-        let operation = instruction.map_or((illegal, Word(word), Class::System), |i| {
-            (i.handler(), i.word(), i.row().class)
-        });
+        let operation = Operation::new(instruction);
         let flow = match instruction.map_or(Flow::ChangesContext, |i| i.flow(address)) {
             Flow::Branch(branch) => {
                 Flow::Branch(Branch { target: branch.target.map(|to| self.in_mode(to)), ..branch })
@@ -29,12 +26,8 @@ impl Architecture for Cpu {
     }
 
     #[inline(always)]
-    fn execute(
-        &mut self,
-        (handler, word, _): &Self::Operation,
-        port: &mut Port,
-    ) -> Result<(), Trap> {
-        handler(self, port, *word)
+    fn execute(&mut self, operation: &Self::Operation, port: &mut Port) -> Result<(), Trap> {
+        operation.run(self, port)
     }
 
     #[inline(always)]

@@ -88,7 +88,7 @@ impl Machine {
         let kind = kind.or(base.as_ref().map(|base| base.kind.clone())).unwrap_or_default();
         let changes = parameters::flatten(table)?;
         let (mut parameters, inherited) = match base {
-            Some(base) => (base.parameters, format!("{}, changed", base.description)),
+            Some(base) => (base.parameters, base.description),
             None if built_in => Default::default(),
             None => {
                 let fix =

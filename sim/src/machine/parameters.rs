@@ -40,12 +40,18 @@ impl Parameter {
     pub fn value(&self) -> String {
         match self.value {
             Value::String(ref text) => text.clone(),
-            Value::Integer(pvr) if self.key.ends_with(".pvr") => format!("{pvr:#010x}"),
-            Value::Integer(bytes) if self.is_size() && bytes > 0 && bytes % 1024 == 0 => {
-                let (unit, name) = if bytes % (1 << 20) == 0 { (20, "MiB") } else { (10, "KiB") };
-                format!("{}{name}", bytes >> unit)
-            }
+            Value::Integer(number) => self.spell(number),
             ref other => other.to_string(),
+        }
+    }
+
+    /// A number as this parameter's values are written.
+    pub(super) fn spell(&self, number: i64) -> String {
+        let mut units = [(20, "MiB"), (10, "KiB")].into_iter();
+        match units.find(|(shift, _)| self.is_size() && number > 0 && number % (1 << shift) == 0) {
+            Some((shift, unit)) => format!("{}{unit}", number >> shift),
+            None if self.key.ends_with(".pvr") => format!("{number:#010x}"),
+            None => number.to_string(),
         }
     }
 

@@ -38,6 +38,7 @@ fn range(key: &str) -> (i64, i64) {
 fn check_range(parameter: &Parameter) -> Result<(), String> {
     let (key, (least, greatest)) = (parameter.key(), range(parameter.key()));
     require(parameter.number().is_none_or(|number| (least..=greatest).contains(&number)), || {
+        let [least, greatest] = [least, greatest].map(|limit| parameter.spell(limit));
         format!("{key} must be from {least} to {greatest}, not {}", parameter.value())
     })
 }

@@ -42,7 +42,7 @@ fn a_bad_setting_is_refused_with_the_fix() {
         ("l1d.latency", "0", "must be from 1 to"),
         ("l1d.latency", "10", "l2.latency includes l1d.latency"),
         ("l2.size", "768KiB", "such as 1048576"),
-        ("l2.size", "1TiB", "must be from 256 to"),
+        ("l2.size", "1TiB", "must be from 256 to 256MiB"),
         ("l1d.ways", "3", "set l1d.replacement=lru"),
         ("l2.replacement", "mru", "expected one of `lru`"),
         ("l2.prefetch", "2", "true or false"),

@@ -19,7 +19,8 @@ mod vector_permute;
 
 pub(super) use condition::without_single_field_form;
 
-use super::{Handler, Row};
+use super::Row;
+use super::table::Handler;
 use crate::bus::Bus;
 use float::{arithmetic as float_arithmetic, compare as float_compare, convert as float_convert};
 use float::{load_store as float_load_store, moves as float_moves};
@@ -28,9 +29,8 @@ macro_rules! families {
     ($($family:ident)*) => {
         pub(super) const FAMILIES: &[&[Row]] = &[$($family::ROWS),*];
 
-        pub(super) fn handler<B: Bus>(family: usize, index: usize) -> Handler<B> {
-            let families: &[fn(usize) -> Handler<B>] = &[$($family::handler),*];
-            families[family](index)
+        pub(super) const fn handler<B: Bus>(family: usize, index: usize) -> Handler<B> {
+            [$($family::handlers()),*][family][index]
         }
     };
 }

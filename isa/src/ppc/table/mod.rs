@@ -1,6 +1,7 @@
 //! The instruction table, and decoding by it.
 
 pub(super) mod notation;
+mod operation;
 mod part;
 
 use std::sync::LazyLock;
@@ -8,10 +9,11 @@ use std::sync::LazyLock;
 use super::instructions::{self, FAMILIES};
 use super::{Class, Cpu, Feature, Model, Trap, Word};
 use crate::bus::Bus;
+pub use operation::Operation;
 pub use part::{Field, Part, Suffix};
 
 /// The semantics of one instruction.
-pub type Handler<B> = fn(&mut Cpu, &mut B, Word) -> Result<(), Trap>;
+pub(super) type Handler<B> = fn(&mut Cpu, &mut B, Word) -> Result<(), Trap>;
 
 /// All that is known about one instruction, apart from its handler.
 #[derive(Debug)]
@@ -112,9 +114,7 @@ impl Instruction {
         })
     }
 
-    /// The semantics, to be called with [`Self::word`] once `Cpu::pc` has moved past the
-    /// instruction. Only branches use `pc`.
-    pub fn handler<B: Bus>(&self) -> Handler<B> {
+    fn handler<B: Bus>(&self) -> Handler<B> {
         instructions::handler(self.family.into(), self.index.into())
     }
 
@@ -146,7 +146,7 @@ impl<E: Into<Trap>> Outcome for Result<(), E> {
     }
 }
 
-/// Defines a family's `ROWS` and the `handler` of each. A row is
+/// Defines a family's `ROWS` and their `handlers`. A row is
 /// `"mnemonic" pattern, [parts] Class => semantics;`.
 macro_rules! table {
     (|$cpu:ident, $bus:ident, $word:ident|
@@ -156,11 +156,9 @@ macro_rules! table {
         )*];
 
         #[allow(unused_variables)]
-        pub(in crate::ppc) fn handler<M: $crate::bus::Bus>(index: usize) -> $crate::ppc::Handler<M> {
-            let handlers: &[$crate::ppc::Handler<M>] = &[$(
-                |$cpu, $bus, $word| $crate::ppc::table::Outcome::into_result($semantics),
-            )*];
-            handlers[index]
+        pub(in crate::ppc) const fn handlers<'a, M: $crate::bus::Bus + 'a>()
+        -> &'a [$crate::ppc::table::Handler<M>] {
+            &[$(#[inline] |$cpu, $bus, $word| $crate::ppc::table::Outcome::into_result($semantics),)*]
         }
     };
 }

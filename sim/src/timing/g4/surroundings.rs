@@ -145,29 +145,40 @@ impl Surroundings {
                     Answer::delay(0, Stamp::new(delay, cause))
                 });
             }
-            Question::Direction => {
-                return Answer::number(self.predictor.guess_direction(address, context.taken));
-            }
-            Question::TargetCached => {
-                return Answer::number(self.targets.access_or_insert(address));
-            }
-            Question::Load => plain().is_some_and(|effect| {
-                !self.stores.has_unserved_miss()
-                    && !self.recent.any_since(effect, now.saturating_sub(CACHE_WRITE))
-                    && self.memory.translates_quickly(effect.address)
-                    && self.memory.loads_quickly(effect.address, now, payer)
-            }),
-            Question::Translate => {
-                plain().is_some_and(|effect| self.memory.translates_quickly(effect.address))
-            }
-            Question::Commit => plain().is_some_and(|effect| {
-                let stored = self.stores.add_quickly(effect, now, &mut self.memory, payer);
-                if stored {
-                    self.recent.add(effect, now);
+            Question::Load => plain().is_some_and(
+                #[inline(always)]
+                |effect| {
+                    !self.stores.has_unserved_miss()
+                        && !self.recent.any_since(effect, now.saturating_sub(CACHE_WRITE))
+                        && self.memory.translates_quickly(effect.address)
+                        && self.memory.loads_quickly(effect.address, now, payer)
+                },
+            ),
+            _ => match query.afresh() {
+                Question::Direction => {
+                    return Answer::number(self.predictor.guess_direction(address, context.taken));
                 }
-                stored
-            }),
-            _ => false,
+                Question::TargetCached => {
+                    return Answer::number(self.targets.access_or_insert(address));
+                }
+                _ => match query.afresh() {
+                    Question::Translate => {
+                        plain().is_some_and(|effect| self.memory.translates_quickly(effect.address))
+                    }
+                    Question::Commit => plain().is_some_and(
+                        #[inline(always)]
+                        |effect| {
+                            let stored =
+                                self.stores.add_quickly(effect, now, &mut self.memory, payer);
+                            if stored {
+                                self.recent.add(effect, now);
+                            }
+                            stored
+                        },
+                    ),
+                    _ => false,
+                },
+            },
         };
         if no_delay { Answer::NONE } else { self.answer_fully(query, now, context) }
     }

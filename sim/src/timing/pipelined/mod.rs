@@ -93,6 +93,15 @@ pub struct Query<Q> {
     pub site: SiteId,
 }
 
+impl<Q: Copy> Query<Q> {
+    /// The question, hidden from the optimiser. Nested matches of up to three cases on this stay
+    /// conditional branches, which many hosts predict far better than one jump through a table.
+    #[inline(always)]
+    pub fn afresh(&self) -> Q {
+        std::hint::black_box(self.question)
+    }
+}
+
 /// A core's view of the world.
 pub trait Oracle<Question> {
     fn ask(&mut self, query: Query<Question>, now: u64) -> Answer;
