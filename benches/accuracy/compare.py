@@ -1,0 +1,136 @@
+#!/usr/bin/env python3
+"""Compare simulated cycles with figures measured on real processors.
+
+Needs Debian, with gcc-powerpc-linux-gnu, gcc-powerpc64-linux-gnu, their C libraries, dpkg-dev and
+m4. It builds the routines of kernels.tsv from Debian's GMP and OpenSSL sources, outside the
+repository. docs/accuracy.md gives the method.
+"""
+
+import argparse
+import csv
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+CPUS = ("7400", "7447a", "970")
+REPEATS = (4, 12)
+COMPILER = {"ppc32": ["powerpc-linux-gnu-gcc"], "ppc64": ["powerpc64-linux-gnu-gcc", "-mcpu=970"]}
+GMP_HOST = {
+    "ppc32": ["--host=powerpc-linux-gnu", "ABI=32"],
+    "ppc64": ["--host=powerpc64-linux-gnu", "ABI=mode64"],
+}
+PERLASM_FLAVOUR = {"ppc32": "linux32", "ppc64": "linux64"}
+
+Kernel = dict[str, str]
+
+
+def run(command: Sequence[str | Path], folder: Path | None = None) -> str:
+    """Run a step that must succeed, and return what it printed."""
+    try:
+        done = subprocess.run(command, cwd=folder, capture_output=True, check=True, text=True)
+    except FileNotFoundError:
+        sys.exit(f"{command[0]} was not found: see --help for what this needs")
+    except subprocess.CalledProcessError as failure:
+        sys.exit(f"{command[0]} ended with status {failure.returncode}:\n{failure.stderr[-600:]}")
+    return done.stdout
+
+
+def debian_source(package: str, cache: Path) -> Path:
+    """Return the unpacked source package, downloaded without touching apt's own lists."""
+    root = cache / "src"
+    if not list(root.glob(f"{package}-*/")):
+        (root / "lists/partial").mkdir(parents=True, exist_ok=True)
+        release = Path("/etc/apt/sources.list.d/debian.sources").read_text().split("\n\n")[0]
+        (root / "debian.sources").write_text(re.sub(r"(?m)^Types:.*", "Types: deb-src", release))
+        apt = ["apt-get", "-o", "Dir::Etc::SourceList=/dev/null"]
+        apt += ["-o", f"Dir::Etc::SourceParts={root}", "-o", f"Dir::State::Lists={root}/lists"]
+        run([*apt, "update"])
+        run([*apt, "source", package], root)
+    return next(root.glob(f"{package}-*/"))
+
+
+def write_assembly(kernel: Kernel, library: str, path: str, out: Path, cache: Path) -> None:
+    source, abi = debian_source(library, cache), kernel["abi"]
+    if library == "openssl":
+        run(["env", "CC=gcc", "perl", source / "crypto" / path, PERLASM_FLAVOUR[abi], out])
+        return
+    tree = cache / f"gmp-{abi}"
+    if not (tree / "config.m4").exists():
+        (tree / "mpn").mkdir(parents=True, exist_ok=True)
+        run([source / "configure", "--no-create", *GMP_HOST[abi]], tree)
+    operation = kernel["entry"].removeprefix("__gmpn_")
+    out.write_text(run(["m4", f"-DOPERATION_{operation}", source / "mpn" / path], tree / "mpn"))
+
+
+def build(kernel: Kernel, cache: Path) -> Path:
+    program = cache / "bin" / kernel["kernel"]
+    if program.exists():
+        return program
+    program.parent.mkdir(parents=True, exist_ok=True)
+    library, paths = kernel["source"].split(":")
+    with tempfile.TemporaryDirectory() as scratch:
+        parts = []
+        for index, path in enumerate(paths.split("+")):
+            # OpenSSL's generators pick their variant from the output's name.
+            parts.append(Path(scratch, f"{kernel['kernel']}.{index}.s"))
+            write_assembly(kernel, library, path, parts[-1], cache)
+        flags = "-O2 -g -static -w -fno-pie -no-pie -Wl,-z,noexecstack -Wa,-many".split()
+        flags += [f"-DKERNEL={kernel['entry']}", f"-DCALL={kernel['call']}"]
+        flags += [f"-DSETUP={kernel['setup']}"]
+        run([*COMPILER[kernel["abi"]], *flags, HERE / "driver.c", *parts, "-o", program])
+    return program
+
+
+def cycles_per_unit(porbeagle: Path, cpu: str, kernel: Kernel, program: Path) -> float:
+    """Return the slope over size and repeats, in which start-up and call overhead cancel."""
+
+    def cycles(size: int, repeats: int) -> int:
+        with tempfile.TemporaryDirectory() as scratch:
+            report = Path(scratch, "report.json")
+            guest: list[str | Path] = [program, f"{size:05}", f"{repeats:05}"]
+            run([porbeagle, "run", "--cpu", cpu, "--json", report, "--", *guest])
+            return int(json.loads(report.read_text())["totals"]["cycles"])
+
+    small, large = map(int, kernel["sizes"].split(","))
+    few, many = REPEATS
+    per_call = [(cycles(size, many) - cycles(size, few)) / (many - few) for size in (small, large)]
+    return (per_call[1] - per_call[0]) / (large - small)
+
+
+def compare(porbeagle: Path, cpu: str, kernels: list[Kernel], cache: Path) -> None:
+    programs = [build(kernel, cache) for kernel in kernels]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        simulated = list(pool.map(partial(cycles_per_unit, porbeagle, cpu), kernels, programs))
+    print(f"| {cpu} | Real | Simulated | Error |\n|---|--:|--:|--:|")
+    errors = []
+    for kernel, ours in zip(kernels, simulated, strict=True):
+        error = ours / float(kernel[cpu]) - 1
+        errors.append(abs(error))
+        print(f"| {kernel['kernel']} | {kernel[cpu]} | {ours:.2f} | {error:+z.1%} |")
+    print(f"| **Mean size of error** | | | **{statistics.mean(errors):.1%}** |\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cpu", action="append", choices=CPUS, help="the default is all")
+    parser.add_argument("--porbeagle", type=Path, default=HERE / "../../target/release/porbeagle")
+    parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/porbeagle-accuracy")
+    args = parser.parse_args()
+    with (HERE / "kernels.tsv").open() as table:
+        kernels = list(csv.DictReader(table, delimiter="\t"))
+    for cpu in args.cpu or CPUS:
+        measured = [kernel for kernel in kernels if kernel[cpu] != "-"]
+        compare(args.porbeagle.resolve(), cpu, measured, args.cache.resolve())
+
+
+if __name__ == "__main__":
+    main()
