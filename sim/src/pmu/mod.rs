@@ -239,7 +239,8 @@ impl Monitor {
 }
 
 impl Counters<Cpu> for Monitor {
-    fn supply(&mut self, &(_, word, class): &Operation, cpu: &mut Cpu) -> Result<(), String> {
+    fn supply(&mut self, operation: &Operation, cpu: &mut Cpu) -> Result<(), String> {
+        let (word, class) = (operation.word(), operation.class());
         if let (Class::MoveFromSpecial, Some(register)) = (class, self.layout.register(word.spr()))
         {
             cpu.monitor.value = self.read(register)?;

@@ -62,11 +62,11 @@ impl Source {
 }
 
 pub fn word(step: &Step) -> Word {
-    step.operation.1
+    step.operation.word()
 }
 
 pub fn is(step: &Step, classes: &[Class]) -> bool {
-    classes.contains(&step.operation.2)
+    classes.contains(&step.operation.class())
 }
 
 pub fn is_mispredicted(step: &Step) -> bool {

@@ -55,12 +55,18 @@ impl<B: Bus> Operation<B> {
             return Self {
                 handler: |_, _, _| Err(Trap::Illegal),
                 word: Word(0),
-                choice: COMMON.len() as u8, class: Class::System,
+                choice: COMMON.len() as u8,
+                class: Class::System,
             };
         };
         let place = (instruction.family.into(), instruction.index.into());
         let choice = PLACES.iter().position(|&common| common == place).unwrap_or(COMMON.len());
-        Self { handler: instruction.handler(), word: instruction.word, choice: choice as u8, class: instruction.row().class }
+        Self {
+            handler: instruction.handler(),
+            word: instruction.word,
+            choice: choice as u8,
+            class: instruction.row().class,
+        }
     }
 
     /// The instruction word.

@@ -18,7 +18,7 @@ use crate::Cause;
 use crate::counts::{Sink, SiteId};
 
 /// The memo starts again when it holds about this many bytes.
-const CAPACITY: usize = 36 << 20;
+const CAPACITY: usize = 44 << 20;
 
 /// What the hash tables add for each passage.
 const PASSAGE_OVERHEAD: usize = 80;
