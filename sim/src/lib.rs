@@ -27,7 +27,7 @@ pub use recording::{
 
 use engine::{Architecture, Counters, Engine, Monitor};
 use machine::core::Core;
-use timing::{CacheOnly, CountOnly, Model, g4};
+use timing::{CacheOnly, CountOnly, Model, g4, g5};
 
 /// Runs `program` to its end. `monitor` sees the totals so far after every million instructions or
 /// so, and may stop the run.
@@ -49,6 +49,10 @@ pub fn run(
             run.on(CacheOnly::new(spec, g4::Predictor::new(&core.branch)))
         }
         (Fidelity::Cycle, Core::G7450(core)) => run.on(g4::mpc7450::model(spec, core, memoize)),
+        (Fidelity::Cache, Core::G970(core)) => {
+            run.on(CacheOnly::new(spec, g5::Predictor::new(core)))
+        }
+        (Fidelity::Cycle, Core::G970(core)) => run.on(g5::model(spec, core, memoize)),
     })
 }
 

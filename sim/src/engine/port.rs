@@ -31,6 +31,15 @@ pub struct Effect {
     pub size: u16,
 }
 
+impl Effect {
+    /// One word of the access of a multiple-word or string instruction.
+    pub fn piece(&self, number: u8) -> Self {
+        let offset = 4 * u16::from(number);
+        let (address, size) = (self.address.wrapping_add(offset.into()), self.size - offset);
+        Self { address, size: size.min(4), ..*self }
+    }
+}
+
 /// A block can have no more effects than a `u8` can count, which spares a bounds check.
 const CAPACITY: usize = 256;
 

@@ -3,12 +3,13 @@
 use serde::de::DeserializeOwned;
 use toml::Table;
 
-use crate::timing::g4;
+use crate::timing::{g4, g5};
 
 /// A pipeline with its parameters.
 #[derive(Clone, Debug)]
 pub enum Core {
     G7450(g4::mpc7450::Spec),
+    G970(g5::Spec),
 }
 
 pub fn read<T: DeserializeOwned>(parameters: Table) -> Result<T, String> {
@@ -22,6 +23,7 @@ impl Core {
     pub fn new(kind: &str, parameters: Table) -> Result<Self, String> {
         match kind {
             "7450" => read(parameters).and_then(g4::mpc7450::Spec::checked).map(Self::G7450),
+            "970" => read(parameters).and_then(g5::Spec::checked).map(Self::G970),
             _ => Err(format!("there is no core called {kind:?}")),
         }
     }
@@ -30,6 +32,7 @@ impl Core {
     pub fn is_64_bit(&self) -> bool {
         match self {
             Self::G7450(_) => false,
+            Self::G970(_) => true,
         }
     }
 
@@ -37,6 +40,7 @@ impl Core {
     pub fn loop_alignment(&self) -> u64 {
         match self {
             Self::G7450(_) => 16,
+            Self::G970(_) => 32,
         }
     }
 }

@@ -24,6 +24,7 @@ struct BuiltIn {
 const BUILT_IN: &[BuiltIn] = &[
     BuiltIn { names: &["7455"], text: include_str!("../../machines/7455.toml") },
     BuiltIn { names: &["7447a", "g4"], text: include_str!("../../machines/7447a.toml") },
+    BuiltIn { names: &["970", "g5"], text: include_str!("../../machines/970.toml") },
 ];
 
 /// Why a machine cannot be had, with the fix.

@@ -157,6 +157,7 @@ pub struct SystemCosts {
     pub copy_per_kib: u64,
     /// Trapping on an instruction and completing it in software.
     pub emulation: u64,
-    /// Computing a square root there, on top of that.
+    /// Computing a square root there, on top of that, if the processor has no `fsqrt`.
+    #[serde(default)]
     pub square_root: u64,
 }

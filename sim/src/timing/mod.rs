@@ -4,6 +4,7 @@ mod account;
 mod cache_only;
 mod count;
 pub mod g4;
+pub mod g5;
 mod pipelined;
 mod ppc;
 mod predict;

@@ -19,6 +19,12 @@ impl Tracked {
     pub const NO_SOURCE: Self = Self(106);
     /// Never read: fills an unused result.
     pub const NO_RESULT: Self = Self(107);
+    pub const COUNT: usize = 108;
+
+    /// A place that a core gives its own meaning, on a longer scoreboard.
+    pub const fn extra(number: u8) -> Self {
+        Self(Self::COUNT as u8 + number)
+    }
 
     pub const fn gpr(number: usize) -> Self {
         Self(number as u8 % 32)
@@ -44,27 +50,28 @@ impl Tracked {
 
 /// The first cycle in which an instruction that reads each register can start.
 #[derive(Clone)]
-pub struct Scoreboard([Stamp; 108]);
+pub struct Scoreboard<const N: usize = { Tracked::COUNT }>([Stamp; N]);
 
-impl Default for Scoreboard {
+impl<const N: usize> Default for Scoreboard<N> {
     fn default() -> Self {
-        Self([Stamp::default(); 108])
+        Self([Stamp::default(); N])
     }
 }
 
-impl Scoreboard {
+impl<const N: usize> Scoreboard<N> {
     pub fn all(&self, [a, b, c]: [Tracked; 3]) -> Stamp {
         self[a].max(self[b]).max(self[c])
     }
 }
 
-impl State for Scoreboard {
+impl<const N: usize> State for Scoreboard<N> {
     fn visit(&mut self, visitor: &mut impl Visitor) {
         self.0[..Tracked::NO_SOURCE.0.into()].iter_mut().for_each(|ready| visitor.stamp(ready));
+        self.0[Tracked::COUNT..].iter_mut().for_each(|ready| visitor.stamp(ready));
     }
 }
 
-impl Index<Tracked> for Scoreboard {
+impl<const N: usize> Index<Tracked> for Scoreboard<N> {
     type Output = Stamp;
 
     fn index(&self, register: Tracked) -> &Stamp {
@@ -72,7 +79,7 @@ impl Index<Tracked> for Scoreboard {
     }
 }
 
-impl IndexMut<Tracked> for Scoreboard {
+impl<const N: usize> IndexMut<Tracked> for Scoreboard<N> {
     fn index_mut(&mut self, register: Tracked) -> &mut Stamp {
         &mut self.0[usize::from(register.0)]
     }

@@ -51,6 +51,25 @@ impl History {
         self.replace_latest(time);
     }
 
+    /// For a queue whose entries are given up in any order: replaces the oldest time, and keeps them
+    /// sorted.
+    #[inline]
+    pub fn insert_in_order(&mut self, time: Stamp) {
+        self.count = self.count.wrapping_add(1);
+        let mut n = 1;
+        while n < self.depth && self.back(n + 1) > time {
+            self.times[self.slot(n)] = self.back(n + 1);
+            n += 1;
+        }
+        self.times[self.slot(n)] = time;
+    }
+
+    /// When such a queue has `n` entries free, or all of them if it has fewer.
+    #[inline]
+    pub fn nth_oldest(&self, n: usize) -> Stamp {
+        self.back(self.depth.saturating_sub(n) + 1)
+    }
+
     #[inline]
     pub fn replace_latest(&mut self, time: Stamp) {
         self.times[self.slot(1)] = time;

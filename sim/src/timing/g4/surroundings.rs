@@ -101,15 +101,6 @@ fn is_plain(effect: &Effect) -> bool {
         && !effect.transient
 }
 
-fn piece_of(whole: &Effect, piece: u8) -> Effect {
-    let offset = 4 * u16::from(piece);
-    Effect {
-        address: whole.address.wrapping_add(offset.into()),
-        size: (whole.size - offset).min(4),
-        ..*whole
-    }
-}
-
 impl Surroundings {
     pub fn new(machine: &machine::spec::Spec, branch: &Prediction, rules: Rules) -> Self {
         Self {
@@ -197,11 +188,11 @@ impl Surroundings {
             (Question::Translate, Some(effect)) => self.translate(effect, now, payer),
             (Question::Commit, Some(effect)) => self.commit(effect, now, payer),
             (Question::Pieces, Some(whole)) => Answer::number(whole.size.div_ceil(4)),
-            (Question::LoadPiece(n), Some(whole)) => self.load(&piece_of(whole, n), now, payer),
+            (Question::LoadPiece(n), Some(whole)) => self.load(&whole.piece(n), now, payer),
             (Question::TranslatePiece(n), Some(whole)) => {
-                self.translate(&piece_of(whole, n), now, payer)
+                self.translate(&whole.piece(n), now, payer)
             }
-            (Question::CommitPiece(n), Some(whole)) => self.commit(&piece_of(whole, n), now, payer),
+            (Question::CommitPiece(n), Some(whole)) => self.commit(&whole.piece(n), now, payer),
             (Question::Maintain, effect) => self.maintain(effect, now, payer),
             (Question::Hint, Some(&Effect { address, action: Action::Hint(hint), .. })) => {
                 Answer::delay(
