@@ -234,18 +234,4 @@ mod tests {
             }
         }
     }
-
-    /// AN2203 p42: one pass leaves 82.8% of a 128 KB array in the 256 KB L2 cache, and just under
-    /// two thirds of a 256 KB one.
-    #[test]
-    fn random_replacement_retains_what_the_guide_says() {
-        for (kilobytes, retained) in [(128, 0.828), (256, 0.656)] {
-            let mut tags = Tags::new(4096, 8, 64, Replacement::Random);
-            let lines = (0..kilobytes * 1024).step_by(64);
-            lines.clone().for_each(|address| assert!(!tags.access_or_insert(address)));
-            let kept = lines.filter(|&address| tags.find(address).is_some()).count();
-            let share = kept as f64 / (kilobytes * 16) as f64;
-            assert!((share - retained).abs() < 0.02, "{kilobytes} KB: {share}");
-        }
-    }
 }

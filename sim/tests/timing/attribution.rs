@@ -181,7 +181,7 @@ fn a_loop_trial_finds_what_really_moving_the_loop_gains() {
     );
 }
 
-const MIX: &[&str] = &[
+pub const MIX: &[&str] = &[
     "add r3,r3,r4",
     "adde r4,r4,r3",
     "addo. r5,r3,r3",

@@ -1,6 +1,8 @@
 //! The worked examples of AN2203, the MPC7450 Software Optimization Guide. Cycle 0 is the first
 //! dispatch.
 
+use porbeagle_sim::{Event, Fidelity, Machine};
+
 use crate::harness::*;
 
 const SUM_LOOP: &str = "lwzu r10,4(r9); add r11,r11,r10";
@@ -177,14 +179,35 @@ fn a13_a_load_that_hits_the_l2_cache_takes_nine_cycles() {
     assert_eq!(rows[1].started - rows[0].started, 9);
 }
 
-/// Table 3-27, with memory in place of the L3 cache: the second load waits for the rest of the
-/// line (three beats of ten cycles here), then takes four cycles to restart.
+/// Table 3-27. A small L2 cache makes it easy to leave the two lines in the L3 cache alone.
 #[test]
 fn a14_a_second_load_of_a_missing_line_stalls_the_unit() {
-    let flush = "dcbf 0,r9; li r8,128; dcbf r8,r9";
-    let stalled = timeline(&g4(), flush, 0, "lwz r3,0(r9); lwz r4,4(r9); lwz r5,128(r9)");
-    assert_eq!(stalled[1].finished - stalled[0].finished, 30 + 4);
-    let reordered = timeline(&g4(), flush, 0, "lwz r3,0(r9); lwz r5,128(r9); lwz r4,4(r9)");
+    let small = [("l2.size", "4KiB"), ("l2.ways", "1"), ("l2.prefetch", "false")];
+    let machine = changed(Machine::built_in("7455").unwrap(), &small);
+    let evict = "mr r8,r9; .rept 16; lwzu r0,4096(r8); lwz r0,128(r8); .endr";
+    let stalled = timeline(&machine, evict, 0, "lwz r3,0(r9); lwz r4,4(r9); lwz r5,128(r9)");
+    assert_eq!(stalled[0].finished - stalled[0].started + 1, 33);
+    assert_eq!(stalled[1].finished - stalled[0].finished, 8);
     assert!(stalled[2].started > stalled[0].finished);
-    assert!(reordered[2].completed.unwrap() * 10 < stalled[2].completed.unwrap() * 7);
+
+    // "Nearly 50% faster".
+    let reordered = timeline(&machine, evict, 0, "lwz r3,0(r9); lwz r5,128(r9); lwz r4,4(r9)");
+    assert!(reordered[2].completed.unwrap() * 10 < stalled[2].completed.unwrap() * 6);
+}
+
+/// Page 42: after one pass, the 256 KB L2 cache holds 82.8% of a 128 KB array, and just under two
+/// thirds of a 256 KB one. The second pass here only looks, because a transient load evicts nothing.
+#[test]
+fn a15_random_replacement_keeps_part_of_an_array_that_would_fit() {
+    let machine = changed(Machine::built_in("7455").unwrap(), &[("l1d.size", "1KiB")]);
+    for (kilobytes, kept) in [(128, 0.828), (256, 0.656)] {
+        let lines = kilobytes * 1024 / 64;
+        let pass = |load| {
+            format!("li r0,{lines}; mtctr r0; mr r8,r9; 1: {load} v0,0,r8; addi r8,r8,64; bdnz 1b")
+        };
+        let source = program(&format!("{}; {SET_MARK}; {}", pass("lvx"), pass("lvxl")));
+        let missed = marked(&run(&machine, Fidelity::Cache, &source), Event::L2Misses);
+        let share = 1.0 - missed as f64 / f64::from(lines);
+        assert!((share - kept).abs() < 0.025, "{kilobytes} KB: {share}");
+    }
 }

@@ -6,3 +6,4 @@ mod g4_rules;
 mod harness;
 mod machines;
 mod memory;
+mod parameters;

@@ -186,3 +186,55 @@ fn pages_beyond_the_tlbs_reach_cost_a_table_walk() {
     assert_eq!(chase(&g4(), 128, stride), 3.0);
     assert!(chase(&g4(), 256, stride) >= 3.0 + 9.0);
 }
+
+#[test]
+fn a_pointer_chase_on_the_7455_also_sees_its_l3_cache() {
+    // A TLB that reaches everything leaves the caches' own latencies.
+    let machine = changed(Machine::built_in("7455").unwrap(), &[("tlb.entries", "8192")]);
+    assert_eq!(chase(&machine, 128, 128), 3.0);
+    let l2 = chase(&machine, 512, 128);
+    assert!((9.0..9.5).contains(&l2), "{l2}");
+    let l3 = chase(&machine, 8192, 128);
+    assert!((31.0..36.0).contains(&l3), "{l3}");
+    let memory = chase(&machine, 98_304, 128);
+    assert!((memory / 116.0 - 1.0).abs() < 0.03, "{memory}");
+}
+
+#[test]
+fn each_prefetch_is_useful_late_unused_or_redundant() {
+    let outcome = |body: &str| {
+        let recording = per_line(&g4(), Fidelity::Cycle, body);
+        let found = recording.prefetches[0];
+        let counts = [found.useful, found.late, found.unused, found.redundant];
+        assert_eq!(counts.iter().sum::<u64>(), LINES);
+        counts.map(|count| (count as f64 / LINES as f64).round() as u64)
+    };
+    let slow = ".rept 4; divw r3,r10,r10; .endr";
+    assert_eq!(outcome(&format!("li r8,128; dcbt r8,r9; lwz r3,0(r9); {slow}")), [1, 0, 0, 0]);
+    assert_eq!(outcome("dcbt 0,r9; lwz r3,0(r9)"), [0, 1, 0, 0]);
+    assert_eq!(outcome("dcbt 0,r9"), [0, 0, 1, 0]);
+    assert_eq!(outcome("lwz r3,0(r9); dcbt 0,r9"), [0, 0, 0, 1]);
+}
+
+#[test]
+fn pages_get_their_place_in_the_l2_cache_from_the_order_of_first_use() {
+    // Sixteen lines 64 KiB apart would share one set of eight, if addresses were not translated.
+    let machine = changed(g4(), &[("l2.replacement", "lru"), ("l2.prefetch", "false")]);
+    let misses = |setup: &str| {
+        let body = "mr r8,r9; .rept 16; lwz r3,0(r8); addis r8,r8,1; .endr";
+        let source = counted_loop(&format!("{setup}; {SET_MARK}"), 0, body, 100);
+        marked(&run(&machine, Fidelity::Cache, &source), Event::L2Misses)
+    };
+    assert!(misses("nop") < 100);
+    assert!(misses("mr r8,r9; .rept 256; lwz r3,64(r8); addi r8,r8,4096; .endr") > 800);
+}
+
+#[test]
+fn icbi_makes_the_next_fetch_of_its_line_miss() {
+    let misses = |instruction: &str| {
+        let setup = "b 1f; .p2align 5; leaf: blr; .p2align 5; 1: lis r8,leaf@ha; addi r8,r8,leaf@l";
+        let source = counted_loop(setup, 0, &format!("{instruction}; isync; bl leaf"), 100);
+        run(&g4(), Fidelity::Cycle, &source).totals[Event::L1iMisses]
+    };
+    assert_eq!(misses("icbi 0,r8") - misses("nop"), 99);
+}
