@@ -34,9 +34,10 @@ pub struct Clock {
 }
 
 /// How a full set chooses the line to give up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Replacement {
+    #[default]
     Lru,
     /// A binary tree of bits that point away from recent accesses.
     Plru,
@@ -48,6 +49,7 @@ pub enum Replacement {
 pub struct InstructionCache {
     pub size: u64,
     pub ways: u64,
+    #[serde(default)]
     pub replacement: Replacement,
     /// The delay of a fetch that misses here and hits the L2 cache.
     pub miss_latency: u64,

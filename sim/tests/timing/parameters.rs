@@ -130,6 +130,7 @@ fn workloads(machine: &Machine) -> Vec<Program> {
         ),
         each_of(MIX),
         each_of(MORE),
+        sweep(1 << 16, 128, "dcbz 0,r8"),
         sweep(1 << 16, 32, "lwz r3,0(r8); lwz r4,4(r8); lwz r5,0(r9)"),
         sweep(1 << 17, 64, "lvxl v0,0,r8; stw r3,32(r8); dcbz 0,r9"),
         sweep(
