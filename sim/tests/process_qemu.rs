@@ -8,13 +8,22 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use porbeagle_sim::{Ending, Program};
-use support::{assert_says, try_run};
+use porbeagle_sim::{Ending, Machine, Program};
+use support::{assert_says, try_run, try_run_on};
 
-fn build(source: &str, folder: &Path) -> PathBuf {
+struct Target {
+    compiler: &'static str,
+    qemu: [&'static str; 2],
+}
+
+const PPC32: Target = Target { compiler: "powerpc-linux-gnu", qemu: ["qemu-ppc", "7450"] };
+/// QEMU 7.2's own 970 advertises a 128-byte `dcbz` but clears 32.
+const PPC64: Target = Target { compiler: "powerpc64-linux-gnu", qemu: ["qemu-ppc64", "power7"] };
+
+fn build(target: &Target, source: &str, folder: &Path) -> PathBuf {
     let compiler = if source.ends_with(".c") { "gcc" } else { "g++" };
     let program = folder.join("guest");
-    let status = Command::new(format!("powerpc-linux-gnu-{compiler}"))
+    let status = Command::new(format!("{}-{compiler}", target.compiler))
         .args(["-static", "-O1", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-o"])
         .args([&program, &Path::new("../testdata/linux").join(source)])
         .arg("-lm")
@@ -24,11 +33,11 @@ fn build(source: &str, folder: &Path) -> PathBuf {
 }
 
 /// Each side gets an empty folder as its argument. Returns how the guest ended.
-fn compare(source: &str) -> Ending {
+fn compare(target: &Target, source: &str) -> Ending {
     let [scratch, theirs, ours] = [(); 3].map(|()| tempfile::tempdir().unwrap());
-    let path = build(source, scratch.path());
-    let mut qemu = Command::new("qemu-ppc");
-    qemu.args(["-cpu", "7450"]).args([&path, theirs.path()]).current_dir(&scratch);
+    let path = build(target, source, scratch.path());
+    let mut qemu = Command::new(target.qemu[0]);
+    qemu.args(["-cpu", target.qemu[1]]).args([&path, theirs.path()]).current_dir(&scratch);
     let expected = qemu.output().unwrap();
 
     let argument = ours.path().as_os_str().as_encoded_bytes();
@@ -51,26 +60,49 @@ fn compare(source: &str) -> Ending {
 #[test]
 #[ignore = "needs a cross compiler and QEMU"]
 fn files_behave_as_under_qemu() {
-    assert_eq!(compare("files.c"), Ending::Exited(0));
+    for target in [PPC32, PPC64] {
+        assert_eq!(compare(&target, "files.c"), Ending::Exited(0));
+    }
 }
 
 #[test]
 #[ignore = "needs a cross compiler and QEMU"]
 fn memory_time_and_signals_behave_as_under_qemu() {
-    assert!(matches!(compare("process.c"), Ending::Killed { name: "SIGABRT", .. }));
+    for target in [PPC32, PPC64] {
+        assert!(matches!(compare(&target, "process.c"), Ending::Killed { name: "SIGABRT", .. }));
+    }
 }
 
 #[test]
 #[ignore = "needs a cross compiler and QEMU"]
 fn the_cpp_library_behaves_as_under_qemu() {
-    assert_eq!(compare("library.cpp"), Ending::Exited(0));
+    assert_eq!(compare(&PPC32, "library.cpp"), Ending::Exited(0));
+}
+
+#[test]
+#[ignore = "needs a cross compiler"]
+fn memset_stays_in_bounds_at_either_size_of_dcbz() {
+    let scratch = tempfile::tempdir().unwrap();
+    for target in [PPC32, PPC64] {
+        let program = Program::open(&build(&target, "process.c", scratch.path())).unwrap();
+        for size in ["32", "128"] {
+            let g5 = Machine::built_in("g5").unwrap().with([("cpu.dcbz_bytes", size)]).unwrap();
+            let text = try_run_on(&g5, &program, |_| {}).unwrap().text();
+            assert!(text.contains("bytes_that_memset_gets_wrong() = 0,"), "{text}");
+            assert!(text.contains(&format!("getauxval(AT_DCACHEBSIZE) = {size},")), "{text}");
+        }
+    }
 }
 
 #[test]
 #[ignore = "needs a cross compiler"]
 fn a_real_program_has_familiar_names_and_cannot_be_cut_short_unnoticed() {
+    [PPC32, PPC64].iter().for_each(check_names_and_truncation);
+}
+
+fn check_names_and_truncation(target: &Target) {
     let scratch = tempfile::tempdir().unwrap();
-    let file = std::fs::read(build("process.c", scratch.path())).unwrap();
+    let file = std::fs::read(build(target, "process.c", scratch.path())).unwrap();
     let program = Program::from_bytes("guest", file.clone()).unwrap();
     for name in ["main", "malloc", "free", "memcmp", "strchr", "write", "_exit"] {
         assert!(program.symbols().iter().any(|symbol| symbol.name == name), "{name}");

@@ -17,6 +17,10 @@
 
 #include "show.h"
 
+#ifdef __powerpc64__
+#define SYS_lstat64 SYS_lstat
+#endif
+
 static char text[4096];
 
 static void describe(const char *path) {
