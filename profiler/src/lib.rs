@@ -1,5 +1,5 @@
-//! Runs a program on a simulated PowerPC G4, and says where its cycles went and what to do about
-//! it.
+//! Runs a program on a simulated PowerPC G4 or G5, and says where its cycles went and what to do
+//! about it.
 //!
 //! A run's recording becomes a profile that stands alone. Advice and reports read only that.
 

@@ -16,7 +16,7 @@ const LEAST_MISSES: u64 = 100;
 /// The least share of the run that a stall must have to be worth a reader's time.
 const LEAST_SHARE: f64 = 0.01;
 
-/// How many missing lines ahead to prefetch. The G4 tracks five misses, the load's own included.
+/// How many missing lines ahead to prefetch. The 7450 tracks only five misses, the load's own included.
 const LINES_AHEAD: RangeInclusive<u64> = 2..=4;
 
 /// Loads, or stores, that miss for one reason: they share a loop and a stride. The one that misses
@@ -103,6 +103,7 @@ fn advisory<'a>(profile: &'a Profile, scope: Scope, stream: &Stream) -> Advisory
 fn remedy(profile: &Profile, scope: Scope, stream: &Stream) -> String {
     let Misses { is_store, stride, ref within, .. } = stream.0[0];
     let (line, l2) = (profile.machine.line_bytes, wording::bytes(profile.machine.l2_bytes));
+    let dcbz = profile.machine.zero_line_mnemonic;
     let in_pieces = format!("in pieces that fit the {l2} L2");
     let step = match stride {
         None => {
@@ -125,17 +126,18 @@ fn remedy(profile: &Profile, scope: Scope, stream: &Stream) -> String {
     let hint = match is_store {
         true if is_merged(profile, scope, stream) => {
             return format!(
-                "These stores fill whole lines without reading them, so `dcbz` would gain little: \
+                "These stores fill whole lines without reading them, so `{dcbz}` would gain little: \
                  the limit is writing to memory. Write less, or reuse the buffer {in_pieces}."
             );
         }
         true if has(Access::ZeroLine) => {
-            "The loop has a `dcbz`, yet its stores still miss. Claim every line before the first \
-             store to it."
-                .into()
+            format!(
+                "The loop zeroes blocks, yet its stores still miss. Claim every {line}-byte line with \
+             `{dcbz}` before the first store to it."
+            )
         }
         true if is_dense => format!(
-            "If the old contents are not needed, claim each {line}-byte line with `dcbz` first, \
+            "If the old contents are not needed, claim each {line}-byte line with `{dcbz}` first, \
              which zeroes it without reading memory. Otherwise prefetch with `dcbtst` {ahead} \
              bytes ahead."
         ),

@@ -15,7 +15,7 @@ const LEAST_SHARE: f64 = 0.002;
 /// was compared is that noise.
 const LEAST_TRIAL_GAIN: f64 = 0.02;
 
-/// Padding is dispatched at the G4's full rate.
+/// The 7450's rate, which lies between the 7400's and the 970's.
 const NOPS_PER_CYCLE: u64 = 3;
 
 pub fn advise(profile: &Profile, scope: Scope) -> Vec<Advisory<'_>> {

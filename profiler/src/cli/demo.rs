@@ -33,6 +33,7 @@ pub struct Demo {
 const EXAMPLES: &str = "\
 Examples:
   porbeagle demo
+  porbeagle demo --cpu g5
   porbeagle demo --mode marked
   porbeagle demo l2-miss --set l2.size=4MiB";
 

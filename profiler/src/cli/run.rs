@@ -46,6 +46,7 @@ const EXAMPLES: &str = "\
 Examples:
   porbeagle run --cpu g4 -- ./bzip2 -c big.txt > big.bz2
   porbeagle run --mode l2-miss --set l2.size=1MiB ./matrix
+  porbeagle run --cpu g5 --mode bandwidth ./copy
   porbeagle run --quiet --json loop.json loop.s";
 
 impl Run {

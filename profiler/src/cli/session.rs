@@ -18,7 +18,7 @@ use crate::report::text::{self, Layout};
 /// The options that `run` and `demo` share.
 #[derive(Args)]
 pub struct Session {
-    /// A machine that `porbeagle cpus` lists, or a TOML file [default: one that suits the program]
+    /// A machine that `porbeagle cpus` lists, or a TOML file [default: g4, or g5 for a 64-bit program]
     #[arg(long, value_name = "NAME|FILE.toml", help_heading = "Machine")]
     cpu: Option<PathBuf>,
 
@@ -55,10 +55,11 @@ impl Session {
         origin: Option<&Path>,
         mut options: Options,
     ) -> Result<u8, Failure> {
-        if self.mode == Mode::L2Miss && !Event::L2Misses.is_modelled(self.fidelity) {
-            return Err(Failure::usage(
-                "--mode l2-miss needs the caches: use --fidelity cache or cycle",
-            ));
+        if self.mode.needs_caches() && !Event::L2Misses.is_modelled(self.fidelity) {
+            let mode = self.mode.name();
+            return Err(Failure::usage(format!(
+                "--mode {mode} needs the caches: use --fidelity cache or cycle"
+            )));
         }
         let cpu = self.cpu.as_deref().unwrap_or(program.default_machine().as_ref());
         let settings = self.set.iter().map(|(key, value)| (key.as_str(), value.as_str()));

@@ -33,8 +33,11 @@ impl Profile {
         let [read, write] = [Event::BusReadBytes, Event::BusWriteBytes]
             .map(|event| ratio(counts[event], cycles) * machine.megahertz as f64);
         let load = if machine.bus_is_duplex { read.max(write) } else { read + write };
-        (self.models(Event::Cycles) && cycles > 0)
-            .then_some(Rates { read, write, share_of_peak: load / machine.bus_peak })
+        (self.models(Event::Cycles) && cycles > 0).then_some(Rates {
+            read,
+            write,
+            share_of_peak: load / machine.bus_peak,
+        })
     }
 
     /// The run as it was recorded, in stretches of about equally many instructions.
@@ -50,9 +53,12 @@ impl Profile {
         let count = count.min(points.len()) as u64;
         let totals_at = |moment: u64| {
             let next = points.partition_point(|point| point[time] < moment);
-            let (before, after) = (earlier[..next].last().copied().unwrap_or_default(), points[next]);
+            let (before, after) =
+                (earlier[..next].last().copied().unwrap_or_default(), points[next]);
             let part = ratio(moment - before[time], after[time] - before[time]);
-            Counts::from_fn(|it| before[it] + (part * (after[it] - before[it]) as f64).round() as u64)
+            Counts::from_fn(|it| {
+                before[it] + (part * (after[it] - before[it]) as f64).round() as u64
+            })
         };
         between((1..count).map(|slice| totals_at(end[time] * slice / count)).chain([end]))
     }

@@ -1,27 +1,31 @@
 //! Everything that reports and advice know of a run. It needs neither the program nor the machine.
 
+mod bus;
 mod code;
 mod functions;
 mod loops;
 mod misses;
 mod place;
+mod prefetches;
 mod stack;
 mod tally;
 
 use std::collections::BTreeMap;
 
 use porbeagle_sim::{
-    Cause, Code, Ending, Event, Fidelity, Loop, Machine, MissPattern, Note, Origin, Program,
-    Recording, Site,
+    Cause, Code, Counts, Ending, Event, Fidelity, Loop, Machine, MissPattern, Note, Origin,
+    Prefetches, Program, Recording, Site,
 };
 
 use crate::symbols::{LineFinder, SourceLine};
+pub use bus::traffic;
 pub use code::{Access, INSTRUCTION_BYTES};
 use functions::Functions;
 pub use functions::{FunctionKind, FunctionRow};
 pub use loops::LoopSpan;
 pub use misses::Misses;
 pub use place::Place;
+pub use prefetches::OUTCOMES;
 use stack::Stack;
 pub use tally::{Causes, Scope, Tally};
 
@@ -35,9 +39,20 @@ pub enum Mode {
     Marked,
     /// Rank by L2 misses, and list the instructions that miss most
     L2Miss,
+    /// Show bus reads and writes, over time and by function
+    Bandwidth,
 }
 
 impl Mode {
+    /// As `--mode` spells it.
+    pub fn name(self) -> String {
+        clap::ValueEnum::to_possible_value(&self).map_or(String::new(), |it| it.get_name().into())
+    }
+
+    pub fn needs_caches(self) -> bool {
+        matches!(self, Self::L2Miss | Self::Bandwidth)
+    }
+
     pub fn scope(self) -> Scope {
         if self == Self::Marked { Scope::Marked } else { Scope::Whole }
     }
@@ -54,6 +69,10 @@ pub struct MachineFacts {
     pub l2_bytes: u64,
     pub memory_latency: u64,
     pub loop_alignment: u64,
+    /// In MB/s.
+    pub bus_peak: f64,
+    pub bus_is_duplex: bool,
+    pub zero_line_mnemonic: &'static str,
 }
 
 impl MachineFacts {
@@ -68,6 +87,9 @@ impl MachineFacts {
             l2_bytes: machine.l2_bytes(),
             memory_latency: machine.memory_latency(),
             loop_alignment: machine.loop_alignment(),
+            bus_peak: machine.bus_peak(),
+            bus_is_duplex: machine.bus_is_duplex(),
+            zero_line_mnemonic: machine.zero_line_mnemonic(),
         }
     }
 }
@@ -85,6 +107,9 @@ pub struct Profile {
     sites: Vec<Site>,
     loops: Vec<Loop>,
     miss_patterns: Vec<MissPattern>,
+    prefetches: Vec<Prefetches>,
+    /// The totals at points of the run, of which the last is its end.
+    progress: Vec<Counts>,
     lines: BTreeMap<u64, SourceLine>,
     /// For inlined code at which advice can point, the line of the function that holds it.
     inlined: BTreeMap<u64, SourceLine>,
@@ -122,6 +147,8 @@ impl Profile {
             totals: functions.rows.iter().map(|row| row.own).sum(),
             loops: recording.loops,
             miss_patterns: recording.miss_patterns,
+            prefetches: recording.prefetches,
+            progress: recording.progress,
             notes,
             functions,
             sites: recording.sites,
@@ -151,7 +178,10 @@ impl Profile {
         let events = [self.ranking_event(mode), self.time_event()];
         let mut rows: Vec<_> = self.functions.rows.iter().collect();
         rows.sort_by_key(|row| {
-            let cost = |scope| events.map(|event| row.own.counts(scope)[event]);
+            let cost = |scope| {
+                let counts = row.own.counts(scope);
+                ((mode == Mode::Bandwidth).then(|| traffic(&counts)), events.map(|it| counts[it]))
+            };
             std::cmp::Reverse((cost(mode.scope()), cost(Scope::Whole)))
         });
         rows

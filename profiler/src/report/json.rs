@@ -4,7 +4,7 @@ use porbeagle_sim::{Counts, Ending, Event};
 use serde_json::{Map, Value, json};
 
 use crate::advice::Advisory;
-use crate::profile::{FunctionKind, FunctionRow, Mode, Place, Profile, Scope, Tally};
+use crate::profile::{FunctionKind, FunctionRow, Mode, OUTCOMES, Place, Profile, Scope, Tally};
 use crate::wording;
 
 const FORMAT: u32 = 1;
@@ -22,7 +22,7 @@ pub fn render(profile: &Profile, mode: Mode, advice: &[Advisory]) -> String {
         "clock_mhz": profile.machine.megahertz,
         "settings": profile.machine.settings,
         "fidelity": wording::fidelity(profile.fidelity),
-        "mode": clap::ValueEnum::to_possible_value(&mode).as_ref().map(|mode| mode.get_name()),
+        "mode": mode.name(),
         "exit_status": profile.exit_status(),
         "ending": ending(profile),
         "totals": tally(profile, &profile.totals),
@@ -30,6 +30,8 @@ pub fn render(profile: &Profile, mode: Mode, advice: &[Advisory]) -> String {
         "causes": causes(profile, Scope::Whole),
         "marked": part(profile, Scope::Marked),
         "unmarked": part(profile, Scope::Unmarked),
+        "bandwidth": (mode == Mode::Bandwidth).then(|| bandwidth(profile)),
+        "prefetches": profile.models(Event::L1dMisses).then(|| prefetches(profile)),
         "advisories": Value::from_iter(advice.iter().map(advisory)),
         "notes": Value::from_iter(notes),
         "functions": Value::from_iter(functions),
@@ -94,7 +96,39 @@ fn function(profile: &Profile, row: &FunctionRow) -> Value {
         "marked_calls": Scope::Marked.sum(row.calls),
         "self": tally(profile, &row.own),
         "total": tally(profile, &row.total),
+        "rates": rates(profile, &row.own.counts(Scope::Whole)),
     })
+}
+
+fn rates(profile: &Profile, counts: &Counts) -> Option<Value> {
+    let rates = profile.rates(counts)?;
+    Some(json!({
+        "read_mb_per_second": rates.read,
+        "write_mb_per_second": rates.write,
+        "share_of_peak": rates.share_of_peak,
+    }))
+}
+
+fn bandwidth(profile: &Profile) -> Value {
+    let intervals = profile.intervals().into_iter().map(|interval| {
+        let rates = json!({ "rates": rates(profile, &interval.counts) });
+        joined(events(profile, &interval.counts), rates)
+    });
+    json!({
+        "peak_mb_per_second": profile.machine.bus_peak,
+        "duplex": profile.machine.bus_is_duplex,
+        "rates": rates(profile, &profile.totals.counts(Scope::Whole)),
+        "intervals": Value::from_iter(intervals),
+    })
+}
+
+fn prefetches(profile: &Profile) -> Value {
+    let all = profile.prefetches(Scope::Whole).into_iter().map(|prefetch| {
+        let place = place_fields(Some(profile.place(prefetch.address)));
+        let instruction = json!({ "instruction": profile.disassembly(prefetch.address) });
+        joined(joined(place, instruction), OUTCOMES.into_iter().zip(prefetch.lines).collect())
+    });
+    all.collect()
 }
 
 fn advisory(advisory: &Advisory) -> Value {

@@ -4,12 +4,13 @@ use serde_json::{Value, json};
 
 use crate::support::{Guest, Report, assert_says, demo, number};
 
-const COUNTS: [&str; 10] = [
+const COUNTS: [&str; 11] = [
     "instructions",
     "marked_instructions",
     "l1i_misses",
     "l1d_misses",
     "l2_misses",
+    "tlb_misses",
     "branch_mispredicts",
     "bus_read_bytes",
     "bus_write_bytes",
@@ -77,7 +78,7 @@ fn the_names_of_causes_are_fixed_and_documented() {
 #[test]
 fn what_a_fidelity_does_not_model_is_null() {
     let guest = Guest::new(TWO_LOOPS);
-    for (fidelity, modelled) in [("count", 2), ("cache", 8), ("cycle", 10)] {
+    for (fidelity, modelled) in [("count", 2), ("cache", 9), ("cycle", 11)] {
         let report = guest.run(&format!("--fidelity {fidelity}"));
         let own = report.functions().iter().map(|function| &function["self"]);
         for counts in own.chain([&report.json["totals"]]) {

@@ -5,6 +5,8 @@ mod bad_input;
 mod compiled;
 mod endings;
 mod json;
+mod machines;
+mod memory;
 mod output;
 mod repeatability;
 mod support;

@@ -11,7 +11,7 @@ const BYTES: &str = ".irp at,0,8,16,24; .irp byte,0,1,2,3,4,5,6,7
 const VECTORS: &str = "lvx v0,0,r4; lvx v1,r16,r4; stvx v0,0,r5; stvx v1,r16,r5";
 
 /// Copies 32 bytes at a time with `step`, and exits with 0 only if every word arrived. r17 is four
-/// G4 lines.
+/// G4 lines. The buffers are staggered, so that they do not evict each other from the L2 cache.
 fn copier(step: &str) -> Guest {
     Guest::new(&format!(
         "bl fill; bl copy; bl compare; exit
@@ -20,7 +20,7 @@ fn copier(step: &str) -> Guest {
         1: {step}; addi r4,r4,32; addi r5,r5,32; bdnz 1b; blr
         function compare; set r4,from-4; set r5,to-4; times {SIZE}/4
         1: lwzu r7,4(r5); cmpw r7,r4; addi r4,r4,4; bdnzt eq,1b; beqlr; exit 1
-        .bss; .balign 4096; from: .space {SIZE}; to: .space {SIZE}"
+        .bss; .balign 4096; from: .space {SIZE}+2048; to: .space {SIZE}"
     ))
 }
 
@@ -104,12 +104,12 @@ fn the_chart_shows_when_the_bus_was_used() {
 
 #[test]
 fn each_fate_of_a_prefetch_is_told_apart() {
-    // The loads bring two pages into the TLB. Each turn of the loop has 64-byte blocks of its own,
-    // and the divides outlast a read of memory.
+    // Each turn of the loop has 64-byte blocks of its own, and the divides outlast a read of memory.
+    // Only a G5 drops a touch of a page that it has not seen.
     let guest = Guest::new(
-        "set r4,data; .irp at,0,4096,8192,12288,16384,20480,24576; lwz r7,\\at+4032(r4); .endr
+        "set r4,data
         li r14,64; li r15,128; set r16,1<<20; li r9,1; times 120
-        1: dcbt 0,r4; .rept 20; divw r9,r9,r9; .endr; mullw r8,r9,r4; lwz r7,0(r8)
+        1: dcbt 0,r4; .rept 60; divw r9,r9,r9; .endr; mullw r8,r9,r4; lwz r7,0(r8)
         dcbt r14,r8; lwz r7,64(r8)
         dcbt r15,r8
         dcbt 0,r8
@@ -120,10 +120,13 @@ fn each_fate_of_a_prefetch_is_told_apart() {
     let report = guest.run("");
     let prefetches = report.json["prefetches"].as_array().unwrap();
     assert_eq!(prefetches.len(), 5);
-    for (line, fate) in (4..).zip(["useful", "late", "unused", "redundant", "dropped"]) {
+    for (line, fate) in (4..).zip(["useful", "late", "unused", "redundant"]) {
         let prefetch = prefetches.iter().find(|it| it["line"] == line).unwrap();
         assert!(number(&prefetch[fate]) >= 115, "{fate}: {}", report.text);
     }
+    let g5 = guest.run("--cpu g5");
+    let far = g5.json["prefetches"].as_array().unwrap().iter().find(|it| it["line"] == 8);
+    assert_eq!(far.unwrap()["dropped"], 120);
     assert_says(&report.text, "useful late unused redundant dropped instruction");
     assert!(guest.run("--fidelity cache").json["prefetches"][0]["late"].is_null());
     assert!(guest.run("--fidelity count").json["prefetches"].is_null());

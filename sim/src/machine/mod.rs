@@ -153,6 +153,21 @@ impl Machine {
         self.spec.memory.latency
     }
 
+    /// The most that the bus can carry, in millions of bytes a second.
+    pub fn bus_peak(&self) -> f64 {
+        (self.spec.bus.width * self.spec.clock.mhz) as f64 / self.spec.bus.beat as f64
+    }
+
+    /// Whether reads and writes can each reach the peak at once.
+    pub fn bus_is_duplex(&self) -> bool {
+        self.spec.bus.duplex
+    }
+
+    /// The instruction that zeroes a whole line, however the system has set the processor up.
+    pub fn zero_line_mnemonic(&self) -> &'static str {
+        if self.spec.cpu.dcbz_bytes.is_some() { "dcbzl" } else { "dcbz" }
+    }
+
     /// The boundary, in bytes, on which hot loops should start.
     pub fn loop_alignment(&self) -> u64 {
         self.core.loop_alignment()

@@ -53,7 +53,8 @@ pub fn bus_over_time(page: &mut Page, profile: &Profile) {
     let most = slices.iter().map(|slice| traffic(&slice.counts)).max().unwrap_or(0);
     for slice in slices {
         let start = slice.start[profile.time_event()];
-        let from = if is_timed && start > 0 { duration(start, machine.megahertz) } else { brief(start) };
+        let from =
+            if is_timed && start > 0 { duration(start, machine.megahertz) } else { brief(start) };
         let figures = row(&from, &slice.counts);
         let length = (profile.rates(&slice.counts))
             .map_or(ratio(traffic(&slice.counts), most), |rates| rates.share_of_peak.min(1.0));

@@ -2,6 +2,7 @@
 
 mod advice;
 mod ending;
+mod memory;
 mod page;
 mod summary;
 mod tables;
@@ -30,10 +31,17 @@ pub fn render(profile: &Profile, mode: Mode, advice: &[Advisory], layout: Layout
         if mode == Mode::L2Miss {
             tables::misses(&mut page, profile, layout.top);
         }
+        if mode == Mode::Bandwidth {
+            memory::bus_over_time(&mut page, profile);
+        }
         if profile.totals.counts(mode.scope())[Event::Cycles] > 0 {
             summary::causes(&mut page, profile, mode.scope());
         }
-        tables::functions(&mut page, profile, mode, layout.top);
+        match mode {
+            Mode::Bandwidth => memory::bus_by_function(&mut page, profile, layout.top),
+            _ => tables::functions(&mut page, profile, mode, layout.top),
+        }
+        memory::prefetches(&mut page, profile, mode.scope(), layout.top);
     }
     advice::advisories(&mut page, profile, mode.scope(), advice, layout.top);
     advice::notes(&mut page, profile);
@@ -58,7 +66,7 @@ mod tests {
         let recording =
             porbeagle_sim::run(&program, &machine, &options, |_| ControlFlow::Continue(()));
         let profile = Profile::new(recording.unwrap(), &program, &machine);
-        for mode in [Mode::Time, Mode::Marked, Mode::L2Miss] {
+        for mode in [Mode::Time, Mode::Marked, Mode::L2Miss, Mode::Bandwidth] {
             let advice = crate::advice::advise(&profile, mode);
             for width in 50..140 {
                 let text = ending(&profile, width)

@@ -65,6 +65,7 @@ pub fn totals(page: &mut Page, profile: &Profile, scope: Scope) {
         ("L1 code misses", Event::L1iMisses),
         ("L1 data misses", Event::L1dMisses),
         ("L2 misses", Event::L2Misses),
+        ("TLB misses", Event::TlbMisses),
         ("Mispredicts", Event::BranchMispredicts),
     ] {
         let rate = 1000.0 * ratio(counts[event], instructions);
@@ -102,7 +103,7 @@ pub fn causes(page: &mut Page, profile: &Profile, scope: Scope) {
     }
 }
 
-fn bar(share: f64, width: usize) -> String {
+pub fn bar(share: f64, width: usize) -> String {
     let eighths = (share * 8.0 * width as f64).round() as usize;
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
 }

@@ -13,15 +13,35 @@ const LEAST_PLACE: usize = 14;
 const LEAST_ROOM: usize = 36;
 
 /// A row: its figures, what it is about, and where that is.
-struct Row {
+pub struct Row {
     figures: Vec<String>,
     /// The first of these that fits is shown.
     subjects: Vec<String>,
     place: String,
 }
 
+impl Row {
+    pub fn of_function(function: &FunctionRow, figures: Vec<String>) -> Self {
+        let place = match &function.source {
+            Some(source) => source.to_string(),
+            None if function.kind == FunctionKind::System => "estimate".into(),
+            None => String::new(),
+        };
+        Self {
+            figures,
+            subjects: vec![function.name.full.clone(), function.name.short.clone()],
+            place,
+        }
+    }
+
+    pub fn of_instruction(profile: &Profile, address: u64, figures: Vec<String>) -> Self {
+        let subjects = Vec::from_iter(profile.disassembly(address));
+        Self { figures, subjects, place: profile.place(address).briefly() }
+    }
+}
+
 /// The columns after the first `essential` are shown only if no row has to be shortened for them.
-fn table(page: &mut Page, heads: &[&str], essential: usize, subject: &str, rows: &[Row]) {
+pub fn table(page: &mut Page, heads: &[&str], essential: usize, subject: &str, rows: &[Row]) {
     let widths = Vec::from_iter(heads.iter().enumerate().map(|(index, head)| {
         rows.iter().map(|row| columns(&row.figures[index])).fold(head.len().max(5), usize::max)
     }));
@@ -91,12 +111,7 @@ pub fn functions(page: &mut Page, profile: &Profile, mode: Mode, top: usize) {
         ];
         let extra = |&event| if is_system { "-".into() } else { brief(own(row, event)) };
         figures.extend(extras.iter().map(extra));
-        let place = match &row.source {
-            Some(source) => source.to_string(),
-            None if is_system => "estimate".into(),
-            None => String::new(),
-        };
-        Row { figures, subjects: vec![row.name.full.clone(), row.name.short.clone()], place }
+        Row::of_function(row, figures)
     });
     let measure = if event == Event::L2Misses {
         "L2 misses".into()
@@ -105,12 +120,17 @@ pub fn functions(page: &mut Page, profile: &Profile, mode: Mode, top: usize) {
     };
     page.heading(&format!("Functions by {measure}"));
     table(page, &heads, 5, "function", &Vec::from_iter(rows));
-    if !rest.is_empty() {
-        let cost = rest.iter().map(|row| own(row, event)).sum();
-        let figures =
-            format!("  {:>5}  {:>2$}", percent(cost, whole), brief(cost), heads[1].len().max(5));
-        let others = counted(rest.len() as u64, "other function");
-        page.line(&[(FAINT, &format!("{figures}  in {others}"))]);
+    let cost = rest.iter().map(|row| own(row, event)).sum();
+    let figures =
+        format!("{:>5}  {:>2$}", percent(cost, whole), brief(cost), heads[1].len().max(5));
+    others(page, &figures, rest.len());
+}
+
+/// The last line of a list of functions, for those that it leaves out.
+pub fn others(page: &mut Page, figures: &str, count: usize) {
+    if count > 0 {
+        let others = counted(count as u64, "other function");
+        page.line(&[(FAINT, &format!("  {figures}  in {others}"))]);
     }
 }
 
@@ -131,8 +151,7 @@ pub fn misses(page: &mut Page, profile: &Profile, top: usize) {
         let stride = misses.stride.map_or("varies".into(), |stride| stride.to_string());
         let mut figures = vec![percent(misses.count, whole), brief(misses.count), stride];
         figures.extend(misses.stall.map(brief));
-        let subjects = Vec::from_iter(profile.disassembly(misses.address));
-        Row { figures, subjects, place: profile.place(misses.address).briefly() }
+        Row::of_instruction(profile, misses.address, figures)
     }));
     if !rows.is_empty() {
         let heads = ["share", "misses", "stride", "stall"];
