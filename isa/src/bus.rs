@@ -85,6 +85,8 @@ pub enum Operands {
         /// Whether the result was.
         result: bool,
     },
+    /// AltiVec was put in Java mode, or in the other. Every write of its status register reports it.
+    JavaMode(bool),
     /// The summary overflow bit changed.
     SummaryOverflowChanged,
 }

@@ -45,6 +45,10 @@ pub fn run(
     let run = Run { process, counters, program, machine, options, monitor: &mut monitor };
     Ok(match (options.fidelity, &machine.core) {
         (Fidelity::Count, _) => run.on(CountOnly),
+        (Fidelity::Cache, Core::G7400(core)) => {
+            run.on(CacheOnly::new(spec, g4::Predictor::new(&core.branch)))
+        }
+        (Fidelity::Cycle, Core::G7400(core)) => run.on(g4::mpc7400::model(spec, core, memoize)),
         (Fidelity::Cache, Core::G7450(core)) => {
             run.on(CacheOnly::new(spec, g4::Predictor::new(&core.branch)))
         }

@@ -215,7 +215,7 @@ pub struct Stages {
     pub fetched: u64,
     /// Absent for a folded branch.
     pub dispatched: Option<u64>,
-    /// Absent for a branch that needs no issue queue.
+    /// Absent for a branch that needs no issue queue, and on a processor that has none.
     pub issued: Option<u64>,
     /// Its first execute cycle.
     pub started: u64,

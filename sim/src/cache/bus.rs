@@ -22,7 +22,7 @@ pub struct Bus {
     line_time: u64,
     address_time: u64,
     turnaround: u64,
-    address_free: u64,
+    pub address_free: u64,
     /// When the data path is free: one for both directions, or one for reads and one for writes.
     data_free: [u64; 2],
     duplex: bool,

@@ -280,6 +280,27 @@ impl Hierarchy {
         arrival
     }
 
+    /// The same through the miss queue, on a processor whose stores share it with loads.
+    pub fn serve_queued(
+        &mut self,
+        miss: StoreMiss,
+        overwritten: bool,
+        now: u64,
+        payer: &mut Payer<impl Sink>,
+    ) -> u64 {
+        let (entry, free) = self.free_load_miss();
+        self.load_misses[entry] = self.serve(miss, overwritten, now.max(free), payer);
+        self.load_misses[entry]
+    }
+
+    /// When a miss at `now` would get its entry of that queue, and when, having tried the L2 cache,
+    /// it would get the bus.
+    pub fn foresee_miss(&self, now: u64) -> (u64, u64) {
+        let accepted = now.max(self.free_load_miss().1);
+        let looked = accepted + self.outer.latency() - self.spec.latency;
+        (accepted, looked.max(self.outer.bus.address_free))
+    }
+
     /// Returns when a maintenance operation, begun at `now`, has left the processor.
     pub fn maintain(
         &mut self,

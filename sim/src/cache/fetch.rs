@@ -44,6 +44,7 @@ impl Hierarchy {
         let (arrival, _) = self.outer.send(lookup, asked, payer);
 
         let line = self.spec.line;
+        self.fill_spacing = (arrival.whole - arrival.critical) / (line / 8 - 1);
         let following =
             (1..=self.instruction_spec.prefetch_lines).map(|n| address.wrapping_add(n * line));
         for next in following.take_while(|next| next / PAGE_SIZE == address / PAGE_SIZE) {

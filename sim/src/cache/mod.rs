@@ -65,6 +65,8 @@ impl Level {
 pub struct Hierarchy {
     /// The L1 data cache's parameters.
     pub spec: DataCache,
+    /// The cycles between the doublewords of the last line that a fetch missed.
+    pub fill_spacing: u64,
     instruction_spec: InstructionCache,
     l1i: Tags,
     last_fetch: u64,
@@ -84,6 +86,7 @@ impl Hierarchy {
         let Spec { l1i, l1d, .. } = spec;
         Self {
             spec: l1d.clone(),
+            fill_spacing: 0,
             instruction_spec: l1i.clone(),
             l1i: Tags::new(l1i.size / l1d.line, l1i.ways, l1d.line, l1i.replacement),
             l1d: Tags::new(l1d.size / l1d.line, l1d.ways, l1d.line, l1d.replacement),

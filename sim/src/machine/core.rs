@@ -8,6 +8,7 @@ use crate::timing::{g4, g5};
 /// A pipeline with its parameters.
 #[derive(Clone, Debug)]
 pub enum Core {
+    G7400(g4::mpc7400::Spec),
     G7450(g4::mpc7450::Spec),
     G970(g5::Spec),
 }
@@ -22,6 +23,7 @@ impl Core {
     /// `kind` is the `core` of a built-in machine.
     pub fn new(kind: &str, parameters: Table) -> Result<Self, String> {
         match kind {
+            "7400" => read(parameters).and_then(g4::mpc7400::Spec::checked).map(Self::G7400),
             "7450" => read(parameters).and_then(g4::mpc7450::Spec::checked).map(Self::G7450),
             "970" => read(parameters).and_then(g5::Spec::checked).map(Self::G970),
             _ => Err(format!("there is no core called {kind:?}")),
@@ -31,7 +33,7 @@ impl Core {
     /// Whether it has the 64-bit instructions.
     pub fn is_64_bit(&self) -> bool {
         match self {
-            Self::G7450(_) => false,
+            Self::G7400(_) | Self::G7450(_) => false,
             Self::G970(_) => true,
         }
     }
@@ -39,7 +41,7 @@ impl Core {
     /// The boundary, in bytes, on which hot loops should start.
     pub fn loop_alignment(&self) -> u64 {
         match self {
-            Self::G7450(_) => 16,
+            Self::G7400(_) | Self::G7450(_) => 16,
             Self::G970(_) => 32,
         }
     }

@@ -22,6 +22,8 @@ struct BuiltIn {
 }
 
 const BUILT_IN: &[BuiltIn] = &[
+    BuiltIn { names: &["7400"], text: include_str!("../../machines/7400.toml") },
+    BuiltIn { names: &["7410"], text: include_str!("../../machines/7410.toml") },
     BuiltIn { names: &["7455"], text: include_str!("../../machines/7455.toml") },
     BuiltIn { names: &["7447a", "g4"], text: include_str!("../../machines/7447a.toml") },
     BuiltIn { names: &["970", "g5"], text: include_str!("../../machines/970.toml") },

@@ -6,4 +6,7 @@ mod g4_rules;
 mod harness;
 mod machines;
 mod memory;
+mod mpc7400_examples;
+mod mpc7400_memory;
+mod mpc7400_rules;
 mod parameters;

@@ -4,20 +4,20 @@ use porbeagle_sim::{Cause, Event, Fidelity, Machine, Recording};
 
 use crate::harness::*;
 
-const LINES: u64 = 4096;
+pub const LINES: u64 = 4096;
 
 /// Runs `body` once for each of `LINES` cold lines at r9, with the mark set.
-fn per_line(machine: &Machine, fidelity: Fidelity, body: &str) -> Recording {
+pub fn per_line(machine: &Machine, fidelity: Fidelity, body: &str) -> Recording {
     run(machine, fidelity, &counted_loop(SET_MARK, 0, &format!("{body}; addi r9,r9,32"), LINES))
 }
 
 /// The marked count for each line. Rounding hides the few fetches of the code itself.
-fn each(recording: &Recording, event: Event) -> f64 {
+pub fn each(recording: &Recording, event: Event) -> f64 {
     (marked(recording, event) as f64 / LINES as f64 * 2.0).round() / 2.0
 }
 
 /// Cycles for each step of a pointer chase round `nodes` nodes, `stride` bytes apart.
-fn chase(machine: &Machine, nodes: u64, stride: u64) -> f64 {
+pub fn chase(machine: &Machine, nodes: u64, stride: u64) -> f64 {
     let link = format!(
         "lis r0,{nodes}@h; ori r0,r0,{nodes}@l; mtctr r0; mr r8,r9
          1: mr r7,r8; addi r8,r8,{stride}; stw r8,0(r7); bdnz 1b

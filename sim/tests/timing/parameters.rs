@@ -71,6 +71,7 @@ const MORE: &[&str] = &[
     "vcmpequw. v2,v1,v1; blt cr6,1f; nop; 1:",
     "vaddfp v7,v6,v6",
     "mfvscr v2",
+    "tweqi r10,0",
 ];
 
 const ONLY_64_BIT: &[&str] =

@@ -1,6 +1,7 @@
 //! AltiVec integer operations that work element by element, and moves to and from VSCR.
 
 use super::vector_lanes::*;
+use crate::bus::{Bus, Operands};
 use crate::ppc::table::table;
 use crate::ppc::{Cpu, Part, Register, Role, Word, vscr};
 
@@ -79,7 +80,12 @@ table! { |cpu, bus, i|
     "vsraw" vx(900), [VD, VA, VB] VectorSimple => shift(cpu, i, i32::wrapping_shr);
 
     "mfvscr" vx(1540), [VD, READS_VSCR] VectorStatus => cpu.vr[i.rt()] = cpu.vscr.into();
-    "mtvscr" vx(1604), [VB, SETS_VSCR]  VectorStatus => cpu.vscr = cpu.vr[i.rb()] as u32 & (vscr::NJ | vscr::SAT);
+    "mtvscr" vx(1604), [VB, SETS_VSCR]  VectorStatus => mtvscr(cpu, bus, i);
+}
+
+fn mtvscr(cpu: &mut Cpu, bus: &mut impl Bus, i: Word) {
+    cpu.vscr = cpu.vr[i.rb()] as u32 & (vscr::NJ | vscr::SAT);
+    bus.operands(Operands::JavaMode(cpu.vscr & vscr::NJ == 0));
 }
 
 #[inline(always)]

@@ -3,10 +3,13 @@
 use porbeagle_isa::flow::{BranchKind, Flow};
 use porbeagle_isa::ppc::{Class, Instruction, Register, Role, Use, spr};
 
+use super::Turn;
 use super::spec::{Cost, alone};
+use super::surroundings::Question;
 use crate::counts::SiteId;
-use crate::timing::Located;
+use crate::timing::pipelined::Oracle;
 use crate::timing::ppc::{Branch, Tracked};
+use crate::timing::{Located, Stamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum VectorUnit {
@@ -140,7 +143,28 @@ pub struct Block<R> {
     pub leaves_path: bool,
 }
 
+/// One instruction of a block.
+pub enum Step<'a, R> {
+    Operation(&'a Operation<R>),
+    Branch(&'a Branch),
+}
+
 impl<R: Default> Block<R> {
+    /// Gives each of the first `retired` instructions its turn.
+    pub fn each_turn(
+        &self,
+        retired: usize,
+        oracle: &mut dyn Oracle<Question>,
+        mut time: impl FnMut(Step<R>, &mut Turn),
+    ) {
+        let steps =
+            self.operations.iter().map(Step::Operation).chain(self.branch.iter().map(Step::Branch));
+        for ((index, &site), step) in (0..).zip(&self.sites[..retired]).zip(steps) {
+            let address = self.address + 4 * u64::from(index);
+            time(step, &mut Turn { address, index, site, fetched: Stamp::default(), oracle });
+        }
+    }
+
     /// `plan` gives an instruction's route, its cost and whether it is serialised.
     pub fn new(
         instructions: &[Located<Instruction>],

@@ -48,13 +48,23 @@ impl Fetch {
         self.time = self.time.max(time.because(Cause::Fetch));
     }
 
-    /// Brings the group's next instruction into the queue.
-    pub fn deliver(&mut self, account: &mut Account, turn: &mut Turn) {
-        if (std::mem::take(&mut self.redirected) || turn.address.is_multiple_of(self.line_bytes))
+    /// The same until its bytes have come from beyond the cache.
+    pub fn wait_for_fill(&mut self, time: Stamp) {
+        self.time = self.time.max(time);
+    }
+
+    pub fn starts_line(&self, address: u64) -> bool {
+        address.is_multiple_of(self.line_bytes)
+    }
+
+    /// Brings the group's next instruction into the queue. Returns whether it missed the cache.
+    pub fn deliver(&mut self, account: &mut Account, turn: &mut Turn) -> bool {
+        let mut missed = false;
+        if (std::mem::take(&mut self.redirected) || self.starts_line(turn.address))
             && let Some(arrival) = turn.ask(Question::Fetch, self.time).delayed(self.time)
         {
             self.starve(account, turn);
-            self.time = arrival;
+            (self.time, missed) = (arrival, arrival.cause() == Cause::InstructionMiss);
             self.starve(account, turn);
         }
         turn.fetched = self.time;
@@ -62,6 +72,7 @@ impl Fetch {
         if self.room == 0 {
             self.time = self.time.because(Cause::Fetch) + 1;
         }
+        missed
     }
 
     /// Charges the cycles in which nothing can complete because nothing has reached the queue.

@@ -10,14 +10,14 @@ use crate::timing::{Located, cache_only};
 #[derive(Clone)]
 pub struct Predictor {
     history: Counters,
-    links: LinkStack,
+    links: Option<LinkStack>,
 }
 
 impl Predictor {
     pub fn new(spec: &Prediction) -> Self {
         Self {
             history: Counters::new(spec.history_entries),
-            links: LinkStack::new(spec.link_stack),
+            links: (spec.link_stack > 0).then(|| LinkStack::new(spec.link_stack)),
         }
     }
 
@@ -31,15 +31,15 @@ impl Predictor {
     /// target, unless it was empty. A wrong target empties it (AN2203 p25).
     #[inline(always)]
     pub fn follow(&mut self, branch: &Branch, next: u64) -> Option<bool> {
-        let mut right = None;
+        let (links, mut right) = (self.links.as_mut()?, None);
         if branch.target == Target::Link && !branch.links {
-            right = self.links.pop().map(|guess| guess == next);
+            right = links.pop().map(|guess| guess == next);
             if right == Some(false) {
-                self.links.clear();
+                links.clear();
             }
         }
         if branch.calls {
-            self.links.push(branch.address.wrapping_add(4));
+            links.push(branch.address.wrapping_add(4));
         }
         right
     }

@@ -18,9 +18,11 @@ pub struct Sequencer {
     /// The sizes of the completion queue and of each file's pool of rename registers.
     entries: usize,
     pools: [usize; 3],
+    /// From a completion to the first dispatch that can have its rename registers.
+    rename_turnaround: u64,
 }
 
-state!(Sequencer { dispatched, completed, renames, account } constant { width, entries, pools });
+state!(Sequencer { dispatched, completed, renames, account } constant { width, entries, pools, rename_turnaround });
 
 /// An entry that is given up in one cycle can be dispatched into in the next.
 pub fn reusable(given_up: Stamp) -> Stamp {
@@ -38,7 +40,13 @@ impl Sequencer {
             width: width.clone(),
             entries,
             pools,
+            rename_turnaround: 1,
         }
+    }
+
+    /// One that can hand out a rename register in the very cycle in which it is given up.
+    pub fn reusing_renames_at_once(self) -> Self {
+        Self { rename_turnaround: 0, ..self }
     }
 
     /// Leaves the instruction queue through a dispatch slot, no sooner than `earliest`.
@@ -51,11 +59,12 @@ impl Sequencer {
 
     /// The same, given a completion queue entry and rename registers.
     pub fn dispatch(&mut self, renames: Renames, earliest: Stamp) -> Stamp {
-        let mut given_up = self.completed.back(self.entries);
+        let mut room = reusable(self.completed.back(self.entries));
         for (file, count) in files(renames) {
-            given_up = given_up.max(self.renames[file].back(self.pools[file] + 1 - count));
+            let given_up = self.renames[file].back(self.pools[file] + 1 - count);
+            room = room.max(given_up.because(Cause::QueueFull) + self.rename_turnaround);
         }
-        self.take_slot(earliest.max(reusable(given_up)))
+        self.take_slot(earliest.max(room))
     }
 
     /// The first cycle in which the next instruction is the oldest.

@@ -24,11 +24,17 @@ const CACHE_WRITE: u64 = 2;
 pub const RIGHT_RETURN: u64 = 1;
 pub const WRONG_RETURN: u64 = 2;
 
+pub const MODE_UNCHANGED: u64 = 0;
+pub const JAVA: u64 = 1;
+const NON_JAVA: u64 = 2;
+
 /// What the pipeline can ask about an instruction.
 #[derive(Clone, Copy)]
 pub enum Question {
     /// The delay in fetching its line.
     Fetch,
+    /// The cycles between the doublewords of that line, which missed.
+    FillSpacing,
     /// How long a load is held in the unit, and how much later than a hit's its data then comes.
     Load,
     /// How long a touch is held in the unit.
@@ -47,6 +53,10 @@ pub enum Question {
     TranslatePiece(u8),
     CommitPiece(u8),
     ShortMultiplier,
+    /// How many bytes its multiplier has beyond the first, sign included.
+    FurtherMultiplierBytes,
+    /// The AltiVec mode that it set, such as [`JAVA`], or [`MODE_UNCHANGED`].
+    VectorMode,
     OverflowChanged,
     /// The extra cycles that denormal numbers cost the FPU.
     DenormalCycles,
@@ -65,6 +75,8 @@ pub struct Surroundings {
     memory: Hierarchy,
     stores: StoreQueue,
     recent: RecentStores,
+    /// When each entry of the load fold queue is free.
+    folded: Vec<u64>,
     predictor: Predictor,
     targets: Tags,
     rules: Rules,
@@ -75,6 +87,9 @@ pub struct Surroundings {
 pub enum Misses {
     /// They wait where they are, and a load then takes `restart` cycles to go on: the 7450.
     Stall { restart: u64 },
+    /// They wait out of the way: stores in the line's own entry of the miss queue, and this many
+    /// `loads` in the fold queue (UM 3-46). That is the 7400.
+    Park { loads: usize },
 }
 
 /// The parameters of a core that its surroundings apply.
@@ -103,9 +118,14 @@ fn is_plain(effect: &Effect) -> bool {
 
 impl Surroundings {
     pub fn new(machine: &machine::spec::Spec, branch: &Prediction, rules: Rules) -> Self {
+        let folds = match rules.misses {
+            Misses::Park { loads } => loads,
+            Misses::Stall { .. } => 0,
+        };
         Self {
             memory: Hierarchy::new(machine),
-            stores: StoreQueue::new(rules.committed_stores),
+            stores: StoreQueue::new(rules.committed_stores, folds > 0),
+            folded: vec![0; folds],
             recent: RecentStores::default(),
             predictor: Predictor::new(branch),
             targets: Tags::new(branch.target_entries, branch.target_ways, 4, Replacement::Fifo),
@@ -202,7 +222,7 @@ impl Surroundings {
             }
             (Question::Drain, _) => {
                 self.close_stores(payer.sink);
-                Answer::delay(now, Stamp::new(self.stores.empty_at(), Cause::Serialization))
+                Answer::delay(now, Stamp::new(self.stores.all_made(), Cause::Serialization))
             }
             (Question::LinkStack, _) => {
                 let right = context
@@ -220,6 +240,17 @@ impl Surroundings {
             (Question::ShortMultiplier, _) => Answer::number(operands().any(|report| {
                 matches!(report, Operands::MultiplierBits(..=SHORT_MULTIPLIER_BITS))
             })),
+            (Question::FurtherMultiplierBytes, _) => {
+                Answer::number(operands().fold(0, |bytes, report| match report {
+                    Operands::MultiplierBits(bits) => bits.saturating_sub(1) / 8,
+                    _ => bytes,
+                }))
+            }
+            (
+                Question::VectorMode,
+                Some(&Effect { action: Action::Operands(Operands::JavaMode(java)), .. }),
+            ) => Answer::number(if java { JAVA } else { NON_JAVA }),
+            (Question::FillSpacing, _) => Answer::number(self.memory.fill_spacing),
             (Question::OverflowChanged, _) => {
                 Answer::number(operands().any(|report| report == Operands::SummaryOverflowChanged))
             }
@@ -262,7 +293,7 @@ impl Surroundings {
         if self.recent.any_since(effect, at.cycle().saturating_sub(CACHE_WRITE)) {
             at = self.wait_for_store(effect, at);
         }
-        self.stores.close_for(address, &mut self.memory, payer.sink);
+        self.stores.close_for(address, at.cycle(), &mut self.memory, payer.sink);
         match self.memory.load(address, effect.transient, at.cycle(), payer) {
             Found::Hit => (at, Stamp::default()),
             found => self.wait_for_line(found, effect, at),
@@ -273,31 +304,44 @@ impl Surroundings {
         at.or_later(self.memory.translate(address, at.cycle(), payer), Cause::TlbMiss)
     }
 
-    /// A load waits in its second stage until a matching store can forward from the committed store
-    /// queue.
+    /// A 7450's load waits in its second stage until a matching store can forward from the committed
+    /// store queue. A 7400's waits until the store has written the cache.
     fn wait_for_store(&mut self, effect: &Effect, at: Stamp) -> Stamp {
         let hazard = self.recent.hazard(effect);
-        let available = hazard.time + if hazard.overlap == Overlap::Part { CACHE_WRITE } else { 0 };
+        let available = match (self.rules.misses, hazard.overlap) {
+            (Misses::Stall { .. }, Overlap::Part) => hazard.time + CACHE_WRITE,
+            (Misses::Stall { .. }, _) => hazard.time,
+            (Misses::Park { .. }, Overlap::None) => 0,
+            (Misses::Park { .. }, _) => hazard.time + 1,
+        };
         at.or_later(available.saturating_sub(1), Cause::LoadHitStore)
     }
 
-    /// A miss leaves the unit for the load miss queue. A second load of the same line cannot: it
-    /// stalls until the whole line is in the cache, then restarts (AN2203 p40).
+    /// A miss leaves the unit for the miss queue. A second load of the same line does too on a 7400.
+    /// On a 7450 it stalls until the whole line is in the cache, then restarts (AN2203 p40).
     fn wait_for_line(&mut self, found: Found, effect: &Effect, at: Stamp) -> (Stamp, Stamp) {
-        let Misses::Stall { restart } = self.rules.misses;
-        match found {
-            Found::Miss { accepted, data, source } => {
+        let hit = self.memory.spec.latency;
+        match (found, self.rules.misses) {
+            (Found::Miss { accepted, data, source }, _) => {
                 (at.or_later(accepted, source.cause()), Stamp::new(data, source.cause()))
             }
-            Found::Pending { arrival, source, for_store, .. }
-                if !(for_store && self.recent.hazard(effect).overlap == Overlap::All) =>
+            (Found::Pending { for_store: true, .. }, _)
+                if self.recent.hazard(effect).overlap == Overlap::All =>
             {
+                (at, Stamp::default())
+            }
+            (Found::Pending { arrival, source, .. }, Misses::Stall { restart }) => {
+                (at.or_later(arrival + restart - hit, source.cause()), Stamp::default())
+            }
+            (Found::Pending { data, source, .. }, Misses::Park { .. }) => {
+                let free =
+                    self.folded.iter_mut().min().map_or(0, |entry| std::mem::replace(entry, data));
                 (
-                    at.or_later(arrival + restart - self.memory.spec.latency, source.cause()),
-                    Stamp::default(),
+                    at.or_later(free.saturating_sub(hit), source.cause()),
+                    Stamp::new(data, source.cause()),
                 )
             }
-            _ => (at, Stamp::default()),
+            (Found::Hit, _) => (at, Stamp::default()),
         }
     }
 
