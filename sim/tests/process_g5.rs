@@ -116,6 +116,8 @@ fn cpuinfo_names_each_processor() {
     let source = "sys 5,path,0; sys 3,keep,text,999; mr r5,r3; sys 4,1,text
         .data; path: .asciz \"/proc/cpuinfo\"; text: .space 999";
     for (cpu, name, revision) in [
+        ("7400", "7400", "2.9 (pvr 000c 0209)"),
+        ("7410", "7410", "17.4 (pvr 800c 1104)"),
         ("7455", "7455", "3.3 (pvr 8001 0303)"),
         ("7447a", "7447A", "1.5 (pvr 8003 0105)"),
         ("970", "PPC970", "2.2 (pvr 0039 0202)"),

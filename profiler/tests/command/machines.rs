@@ -2,7 +2,7 @@
 
 use crate::support::{Guest, assert_says, demo};
 
-const NAMES: [&str; 3] = ["7455", "7447a", "970"];
+const NAMES: [&str; 5] = ["7400", "7410", "7455", "7447a", "970"];
 
 #[test]
 fn each_machine_is_listed_described_and_can_be_changed_either_way() {
