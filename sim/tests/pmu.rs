@@ -210,6 +210,24 @@ fn instruction_classes_are_counted() {
 }
 
 #[test]
+fn prefetches_and_bus_traffic_are_counted() {
+    let touches =
+        ".lcomm lines, 4096; load r9, lines; li r10, 128; dcbt 0,r9; dcbt 0,r9; dcbt r10,r9";
+    assert_eq!(G7450.measure(0, &[54, 38], touches).0, [1, 2]);
+    assert_eq!(G7400.measure(0, &[0, 0, 16, 15], touches).0, [0, 0, 1, 2]);
+
+    // Five blocks of one line each, then time for them to be fetched, and one line written back.
+    let stream = "
+        .lcomm lines, 4096; load r9, lines+255; clrrwi r9, r9, 5; load r10, 0x02050040; dst r9, r10, 0
+        li r3, 5000; mtctr r3; 1: bdnz 1b; stw r3, 0(r9); dcbf 0, r9; sync";
+    let (counts, run) = G7450.measure(0, &[57, 46, 0, 0, 0, 44], stream);
+    assert_eq!(counts, [1, 5, 0, 0, 0, marked(&run, Event::BusReadBytes) / 32]);
+    for (event, expected) in [(45, 1), (43, 4)] {
+        assert_eq!(G7450.measure(0, &[0, 0, 0, 0, 0, event], stream).0[5], expected);
+    }
+}
+
+#[test]
 fn freezing_follows_the_mark_and_the_privilege() {
     for family in FAMILIES {
         // Three instructions unmarked, three marked, two unmarked, and four in user state.

@@ -223,6 +223,7 @@ impl Outer {
 
     fn read(&mut self, now: u64, payer: &mut Payer<impl Sink>) -> Arrival {
         payer.count(Event::BusReadBytes, self.line);
+        payer.note(Detail::BusRead);
         self.bus.read(now)
     }
 
@@ -244,6 +245,7 @@ impl Outer {
     fn write_back(&mut self, lines: u64, now: u64, payer: &mut Payer<impl Sink>) -> u64 {
         (0..lines).fold(now, |_, _| {
             payer.count(Event::BusWriteBytes, self.line);
+            payer.note(Detail::BusWrite);
             self.bus.write(now)
         })
     }

@@ -39,7 +39,11 @@ impl Hierarchy {
     ) -> u64 {
         self.run_streams(now, payer.sink);
         match hint {
-            Hint::Touch => return self.touch(address, false, now, payer),
+            Hint::Touch => {
+                let is_present = self.l1d.find(address).is_some();
+                payer.note(if is_present { Detail::TouchHit } else { Detail::TouchMiss });
+                return self.touch(address, false, now, payer);
+            }
             Hint::TouchOnward { descending } => {
                 let accepted = self.touch(address, false, now, payer);
                 if let Some(detector) = &mut self.detector {
@@ -132,6 +136,7 @@ impl Hierarchy {
             else {
                 return;
             };
+            sink.note(site, Detail::StreamTouch);
             let accepted =
                 self.touch(touch.address, touch.transient, due, &mut Payer { site, sink });
             self.streams.due = accepted + self.spec.stream_repeat;

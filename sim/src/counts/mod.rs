@@ -36,6 +36,14 @@ pub enum Detail {
     /// The hardware prefetched a line to this cache.
     L1Prefetch,
     L2Prefetch,
+    /// A touch instruction found its line in the L1 cache, or did not.
+    TouchHit,
+    TouchMiss,
+    /// A data stream asked for a line.
+    StreamTouch,
+    /// A line crossed the bus.
+    BusRead,
+    BusWrite,
 }
 
 /// What became of one line that a prefetch instruction asked for. A fill is later found useful or

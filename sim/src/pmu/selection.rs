@@ -62,7 +62,11 @@ impl Monitor {
                 _ => return Selection::Counts(source),
             },
         };
-        let name = found.map_or(String::new(), |(name, _)| format!(" ({name})"));
+        let name = match (found, self.layout) {
+            (Some((name, _)), _) => format!(" ({name})"),
+            (None, Layout::G970) => format!(" with MMCR1 = {:#x}", self.mmcr1),
+            (None, _) => String::new(),
+        };
         let reason =
             format!("PMC{pmc} was set to count event {number}{name}, which {problem}: {fix}");
         // On the 970, a field that the guest never set selects an event too.
