@@ -89,12 +89,10 @@ pub struct Monitor {
 impl Monitor {
     /// Fits `cpu` with the monitor of `machine`, in which nothing counts.
     pub fn new(cpu: &mut Cpu, machine: &Machine, fidelity: Fidelity) -> Self {
-        let layout = if machine.core.is_64_bit() {
-            Layout::G970
-        } else if matches!(machine.core, Core::G7450(_)) {
-            Layout::G7450
-        } else {
-            Layout::G7400
+        let layout = match machine.core {
+            Core::G7400(_) => Layout::G7400,
+            Core::G7450(_) => Layout::G7450,
+            Core::G970(_) => Layout::G970,
         };
         cpu.monitor.layout = layout;
         Self {
