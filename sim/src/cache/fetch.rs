@@ -16,9 +16,7 @@ impl Hierarchy {
         now: u64,
         payer: &mut Payer<impl Sink>,
     ) -> Option<(u64, Cause)> {
-        let previous = std::mem::replace(&mut self.last_fetch, address);
-        if (previous / PAGE_SIZE == address / PAGE_SIZE
-            || self.translation.hits_quickly(Side::Instruction, address))
+        if self.translation.hits_quickly(Side::Instruction, address)
             && self.l1i.access_quickly(address).is_some()
         {
             return None;

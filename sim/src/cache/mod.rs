@@ -69,7 +69,6 @@ pub struct Hierarchy {
     pub fill_spacing: u64,
     instruction_spec: InstructionCache,
     l1i: Tags,
-    last_fetch: u64,
     l1d: Tags,
     lines: Vec<Line>,
     /// When each entry of the load miss queue is free.
@@ -90,7 +89,6 @@ impl Hierarchy {
             instruction_spec: l1i.clone(),
             l1i: Tags::new(l1i.size / l1d.line, l1i.ways, l1d.line, l1i.replacement),
             l1d: Tags::new(l1d.size / l1d.line, l1d.ways, l1d.line, l1d.replacement),
-            last_fetch: u64::MAX,
             lines: vec![Line::default(); (l1d.size / l1d.line) as usize],
             load_misses: vec![0; l1d.load_misses],
             translation: Translation::new(spec),

@@ -18,6 +18,8 @@ pub enum Side {
 pub struct Translation {
     /// For each side, its ERAT if the processor has them, or else its TLB.
     first: [Tags; 2],
+    /// For the host's speed alone: each side's latest page, whose use again would change nothing.
+    latest: [u64; 2],
     /// The TLB that the ERATs share, and the cost of a hit in it.
     shared: Option<(Tags, u64)>,
     walk_latency: u64,
@@ -37,6 +39,7 @@ impl Translation {
         };
         Self {
             first: [first.clone(), first],
+            latest: [u64::MAX; 2],
             shared,
             walk_latency: tlb.walk_latency,
             frames_seen: 0,
@@ -45,7 +48,13 @@ impl Translation {
 
     #[inline(always)]
     pub fn hits_quickly(&mut self, side: Side, address: u64) -> bool {
-        self.first[side as usize].access_quickly(address).is_some()
+        let page = address / PAGE_SIZE;
+        let hits = self.latest[side as usize] == page
+            || self.first[side as usize].access_quickly(address).is_some();
+        if hits {
+            self.latest[side as usize] = page;
+        }
+        hits
     }
 
     /// Whether a data address would need a walk that a prefetch is not worth. Only a processor
@@ -84,6 +93,7 @@ impl Hierarchy {
         payer: &mut Payer<impl Sink>,
     ) -> u64 {
         let is_data = side == Side::Data;
+        self.translation.latest[side as usize] = address / PAGE_SIZE;
         if self.translation.first[side as usize].access_or_insert(address) {
             return now;
         }

@@ -15,7 +15,7 @@ struct Common {
     instructions: u64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Enum)]
 enum Rare {
     Cycles(Cause),
     Event(Event),
@@ -58,7 +58,7 @@ pub struct Ledger {
     /// Each site's latest data address, or 0.
     last_addresses: Vec<u64>,
     prefetches: FxHashMap<SiteId, EnumMap<Prefetched, u64>>,
-    rare: FxHashMap<(SiteId, Rare), u64>,
+    rare: FxHashMap<(SiteId, u8), u64>,
     strides: FxHashMap<SiteId, StrideVote>,
 }
 
@@ -80,7 +80,7 @@ impl Ledger {
     #[inline(never)]
     fn add_rare(&mut self, site: SiteId, what: Rare, amount: u64) {
         if amount > 0 {
-            *self.rare.entry((site, what)).or_default() += amount;
+            *self.rare.entry((site, what.into_usize() as u8)).or_default() += amount;
         }
     }
 
@@ -123,7 +123,7 @@ impl Ledger {
                 address,
                 marked,
                 &self.common[id.0 as usize],
-                own.map(|&((_, what), count)| (what, count)),
+                own.map(|&((_, what), count)| (Rare::from_usize(what.into()), count)),
             )
         });
         (sites.filter(|site| !site.events.is_empty()).collect(), patterns, prefetches)

@@ -28,7 +28,7 @@ const PATIENCE: u64 = 2048;
 
 /// Trials may cover one instruction in this many, after a free allowance. Copying the model counts
 /// as some instructions too.
-const OVERHEAD_SHARE: u64 = 100;
+const OVERHEAD_SHARE: u64 = 300;
 const ALLOWANCE: u64 = 200_000;
 const COPY_COST: u64 = 2000;
 

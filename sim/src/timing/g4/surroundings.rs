@@ -142,16 +142,16 @@ impl Surroundings {
     #[inline(always)]
     pub fn answer<R>(
         &mut self,
-        query: Query<Question>,
+        query: &Query<Question>,
         now: u64,
         context: &mut Context<Block<R>, impl Sink>,
     ) -> Answer {
-        let address = context.block.address + 4 * u64::from(query.index);
+        let address = || context.block.address + 4 * u64::from(query.index);
         let payer = &mut Payer { site: query.site, sink: context.sink };
         let plain = || context.effects.of(query.index).filter(|effect| is_plain(effect));
         let no_delay = match query.question {
             Question::Fetch => {
-                let delay = self.memory.fetch(address, now, payer);
+                let delay = self.memory.fetch(address(), now, payer);
                 return delay.map_or(Answer::NONE, |(delay, cause)| {
                     Answer::delay(0, Stamp::new(delay, cause))
                 });
@@ -167,10 +167,12 @@ impl Surroundings {
             ),
             _ => match query.afresh() {
                 Question::Direction => {
-                    return Answer::number(self.predictor.guess_direction(address, context.taken));
+                    return Answer::number(
+                        self.predictor.guess_direction(address(), context.taken),
+                    );
                 }
                 Question::TargetCached => {
-                    return Answer::number(self.targets.access_or_insert(address));
+                    return Answer::number(self.targets.access_or_insert(address()));
                 }
                 _ => match query.afresh() {
                     Question::Translate => {
@@ -197,7 +199,7 @@ impl Surroundings {
     #[inline(never)]
     fn answer_fully<R>(
         &mut self,
-        query: Query<Question>,
+        query: &Query<Question>,
         now: u64,
         context: &mut Context<Block<R>, impl Sink>,
     ) -> Answer {

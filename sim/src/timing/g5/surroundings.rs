@@ -75,7 +75,7 @@ impl Surroundings {
     #[inline(always)]
     pub fn answer(
         &mut self,
-        query: Query<Question>,
+        query: &Query<Question>,
         now: u64,
         context: &mut Context<Block, impl Sink>,
     ) -> Answer {
@@ -124,7 +124,7 @@ impl Surroundings {
     #[inline(never)]
     fn answer_fully(
         &mut self,
-        query: Query<Question>,
+        query: &Query<Question>,
         now: u64,
         context: &mut Context<Block, impl Sink>,
     ) -> Answer {

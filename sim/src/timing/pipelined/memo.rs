@@ -159,7 +159,7 @@ impl<Q: Copy> Memo<Q> {
         &mut self,
         position: &mut Position,
         key: u64,
-        mut ask: impl FnMut(Q, u64) -> Answer,
+        mut ask: impl FnMut(&Q, u64) -> Answer,
     ) -> Option<u64> {
         let Position { after, origin, .. } = *position;
         let mut follower = self.passages[after as usize].followers[key as usize & 1];
@@ -170,7 +170,7 @@ impl<Q: Copy> Memo<Q> {
 
         let mut steps = self.steps_of(follower, 0);
         while let Some(step) = steps.next() {
-            let answer = ask(step.question, origin.wrapping_add_signed(step.time.into()));
+            let answer = ask(&step.question, origin.wrapping_add_signed(step.time.into()));
             if answer != step.answer {
                 let index = self.steps_of(follower, 0).len() - steps.len() - 1;
                 follower = self.fork(after, follower, index, answer)?;

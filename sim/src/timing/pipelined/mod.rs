@@ -43,7 +43,7 @@ pub trait Core: Clone + State {
     /// Answers a question that was asked at cycle `now`. This runs for every block, memoised or not.
     fn answer(
         surroundings: &mut Self::Surroundings,
-        query: Query<Self::Question>,
+        query: &Query<Self::Question>,
         now: u64,
         context: &mut Context<Self::Block, impl Sink>,
     ) -> Answer;
@@ -161,7 +161,7 @@ struct Live<'a, 'b, C: Core, S> {
 
 impl<C: Core, S: Sink> Oracle<C::Question> for Live<'_, '_, C, S> {
     fn ask(&mut self, query: Query<C::Question>, now: u64) -> Answer {
-        let mut ask = || C::answer(self.surroundings, query, now, self.context);
+        let mut ask = || C::answer(self.surroundings, &query, now, self.context);
         match &mut self.pupil {
             Some(memo) => memo.teach(query, now, ask),
             None => ask(),

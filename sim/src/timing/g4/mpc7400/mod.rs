@@ -109,7 +109,7 @@ impl Core for Pipeline {
     #[inline(always)]
     fn answer(
         surroundings: &mut Surroundings,
-        query: Query<Question>,
+        query: &Query<Question>,
         now: u64,
         context: &mut Context<Block, impl Sink>,
     ) -> Answer {
