@@ -76,9 +76,10 @@ impl Bus {
         Arrival { critical: whole - self.line_time + self.beat, whole }
     }
 
-    /// Writes a line, and returns when it has gone.
+    /// Writes a line, and returns when it has gone. It waits in a castout queue, so its address
+    /// holds up no read.
     pub fn write(&mut self, now: u64) -> u64 {
-        let addressed = self.broadcast(now);
+        let addressed = self.address_free.max(now) + self.address_time;
         self.transfer(addressed, true)
     }
 }
