@@ -5,7 +5,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use porbeagle_sim::{Options, Program};
 
 use super::Failure;
-use super::session::Session;
+use super::job::Job;
 use super::terminal::{answer, width_of};
 use crate::demos::{DEMOS, Guest};
 use crate::report::text::{PLAIN, Page, STRONG};
@@ -27,7 +27,7 @@ pub struct Demo {
     source: bool,
 
     #[command(flatten)]
-    session: Session,
+    job: Job,
 }
 
 const EXAMPLES: &str = "\
@@ -59,6 +59,6 @@ impl Demo {
         // The demos stand for drivers, which may write the MSR.
         let mut options = Options::default();
         options.supervisor = true;
-        self.session.profile(&program.map_err(Failure::cannot_go_on)?, None, options)
+        self.job.profile(&program.map_err(Failure::cannot_go_on)?, None, options)
     }
 }

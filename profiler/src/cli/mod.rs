@@ -2,9 +2,9 @@
 
 mod cpus;
 mod demo;
+mod job;
 mod output;
 mod run;
-mod session;
 mod terminal;
 mod values;
 mod watch;

@@ -8,7 +8,7 @@ use clap::Args;
 use porbeagle_sim::{Clock, Options, Program};
 
 use super::Failure;
-use super::session::Session;
+use super::job::Job;
 use super::values::{CLOCKS, choice, count, pair};
 
 /// Run a program and report where its cycles went
@@ -23,7 +23,7 @@ pub struct Run {
     command: Vec<OsString>,
 
     #[command(flatten)]
-    session: Session,
+    job: Job,
 
     /// Give the guest an environment variable. It inherits none
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair, help_heading = "Guest")]
@@ -63,6 +63,6 @@ impl Run {
         options.environment =
             environment.iter().map(|(name, value)| format!("{name}={value}").into()).collect();
         let program = Program::open(path).map_err(Failure::cannot_go_on)?;
-        self.session.profile(&program, Some(path), options)
+        self.job.profile(&program, Some(path), options)
     }
 }

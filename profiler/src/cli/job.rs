@@ -17,7 +17,7 @@ use crate::report::text::{self, Layout};
 
 /// The options that `run` and `demo` share.
 #[derive(Args)]
-pub struct Session {
+pub struct Job {
     /// A machine that `porbeagle cpus` lists, or a TOML file [default: g4, or g5 for a 64-bit program]
     #[arg(long, value_name = "NAME|FILE.toml", help_heading = "Machine")]
     cpu: Option<PathBuf>,
@@ -47,7 +47,7 @@ pub struct Session {
     quiet: bool,
 }
 
-impl Session {
+impl Job {
     /// Runs `program`, which was read from `origin`, reports on it, and gives the exit status.
     pub fn profile(
         self,
