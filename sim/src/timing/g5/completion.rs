@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 
 use super::Spec;
-use super::fetch::DISPATCH_TO_ISSUE;
 use crate::Cause;
 use crate::timing::Stamp;
 use crate::timing::pipelined::{State, Visitor};
@@ -38,12 +37,13 @@ pub struct CompletionTable {
     /// Their sum.
     held: Entries,
     sizes: Entries,
+    reuse: u64,
     /// The completion of the youngest group.
     pub latest: Stamp,
 }
 
 impl CompletionTable {
-    pub fn new(Spec { queues, renames, .. }: &Spec) -> Self {
+    pub fn new(Spec { queues, renames, timing, .. }: &Spec) -> Self {
         let sizes = Pool::Groups.entries(queues.completion)
             + Pool::Loads.entries(queues.load_reorder)
             + Pool::General.entries(renames.general)
@@ -52,7 +52,8 @@ impl CompletionTable {
             + Pool::Condition.entries(renames.condition)
             + Pool::LinkAndCount.entries(renames.link_and_count)
             + Pool::Carry.entries(renames.carry);
-        Self { groups: VecDeque::new(), held: 0, sizes, latest: Stamp::default() }
+        let reuse = timing.completion_reuse.into();
+        Self { groups: VecDeque::new(), held: 0, sizes, reuse, latest: Stamp::default() }
     }
 
     /// Returns when a group that `needs` so much can have it.
@@ -67,9 +68,8 @@ impl CompletionTable {
         Stamp::new(free, Cause::QueueFull)
     }
 
-    /// Entries that are given up in one cycle can be dispatched into in the next.
     pub fn add(&mut self, entries: Entries, completed: Stamp) {
-        self.groups.push_back((completed.cycle() + 1 + DISPATCH_TO_ISSUE, entries));
+        self.groups.push_back((completed.cycle() + self.reuse, entries));
         self.held += entries;
         self.latest = completed.because(Cause::Throughput);
     }
@@ -84,7 +84,7 @@ impl CompletionTable {
 
 impl State for CompletionTable {
     fn visit(&mut self, visitor: &mut impl Visitor) {
-        let Self { groups, held, latest, sizes: _ } = self;
+        let Self { groups, held, latest, sizes: _, reuse: _ } = self;
         let mut length = groups.len();
         length.visit(visitor);
         groups.resize(length, (0, 0));

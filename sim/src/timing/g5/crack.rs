@@ -73,6 +73,10 @@ impl Cracker<'_> {
             Class::Simple if self.word == NOP => (Anywhere, vec![Iop::NOTHING]),
             Class::Simple if !self.sets_overflow() => single(Anywhere, self.integer()),
             Class::Compare | Class::Trap => single(Anywhere, Iop::new(Integer, t.compare)),
+            // LLVM has these as cracked. Nothing waits for the second IOP.
+            Class::CarryOut if !self.records() && !self.sets_overflow() => {
+                (Anywhere, vec![self.value(self.integer()), self.integer()])
+            }
             Class::Simple
             | Class::Shift
             | Class::ShiftAlgebraic

@@ -16,6 +16,9 @@ const SLOW_REPEAT: u8 = 8;
 /// Registers are read in the cycle between.
 const ISSUE_TO_EXECUTE: u64 = 2;
 
+/// A store's data issues at least this long after its address (GCC).
+const ADDRESS_TO_DATA: u64 = 2;
+
 const QUEUES: usize = 12;
 
 /// The entries of each issue queue that a group has asked for so far.
@@ -155,7 +158,7 @@ impl Pipeline {
             }
             Work::Hint => self.load(Question::Hint, begun, turn),
             Work::Store { piece, data, through } => {
-                let data = self.issue_data(data, through, slot);
+                let data = self.issue_data(data, through, slot, issued);
                 let (left, result) = self.store(piece, begun, data, completes, turn);
                 (if through == Unit::Integer { left.max(data) } else { left }, result)
             }
@@ -211,9 +214,15 @@ impl Pipeline {
 
     /// A store's data issues on the unit that holds the register. A vector has a cycle further to go
     /// than to any other use (GCC).
-    fn issue_data(&mut self, [near, far]: [Tracked; 2], through: Unit, slot: usize) -> Stamp {
+    fn issue_data(
+        &mut self,
+        [near, far]: [Tracked; 2],
+        through: Unit,
+        slot: usize,
+        address: Stamp,
+    ) -> Stamp {
         let data = self.ready[near].max(self.ready[far]) + (through == Unit::Vector).into();
-        let (issued, _) = self.units.book(through, slot, data.max(self.dispatcher.latest), 1);
+        let (issued, _) = self.units.book(through, slot, data.max(address + ADDRESS_TO_DATA), 1);
         if through != Unit::Integer {
             self.release(through, slot, issued);
         }

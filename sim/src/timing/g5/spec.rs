@@ -92,6 +92,8 @@ pub struct Timings {
     pub microcode: u8,
     /// From an operation's issue to the first issue of the next one in its queue entry.
     pub queue_reuse: u8,
+    /// From a group's completion to the first issue of one that has its table entry and renames.
+    pub completion_reuse: u8,
     pub integer: u8,
     pub compare: u8,
     pub multiply_immediate: Cost,
@@ -120,6 +122,8 @@ pub struct Timings {
     /// From finding that a load has overtaken a store to the load's next issue.
     pub flush: u8,
     pub misaligned_flush: u8,
+    /// How long a store keeps its entry of the reorder queue after it is sent to the caches.
+    pub store_release: u8,
     /// Between writes of gathered stores to the L2 cache.
     pub store_write: u8,
     pub stream: u8,

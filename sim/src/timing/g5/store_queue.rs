@@ -15,7 +15,7 @@ const REMEMBERED: u64 = 64;
 /// No block has this number.
 const NO_BLOCK: u64 = u64::MAX;
 
-/// When a store's address and data issued, and when it can leave, or did leave, the reorder queue.
+/// When a store's address and data issued, and when it can be, or was, sent to the caches.
 #[derive(Clone, Copy, Default)]
 pub struct Store {
     pub address: u64,
@@ -26,6 +26,7 @@ pub struct Store {
 /// A store in the reorder queue that has some of a load's bytes.
 pub struct Conflict {
     pub store: Store,
+    pub released: u64,
     pub has_all: bool,
     /// How many stores have followed it.
     pub followers: u64,
@@ -36,12 +37,13 @@ pub struct StoreQueue {
     stores: [Store; REMEMBERED as usize],
     count: u64,
     size: u64,
-    /// Each time here is when a store leaves, times `REMEMBERED`, plus its place in `stores`.
+    /// Each time here is when a store's entry is released, times `REMEMBERED`, plus its place in `stores`.
     recent: RecentStores,
     /// The block of each gathering entry, and when it can be given up.
     gathering: Vec<(u64, u64)>,
     youngest: usize,
     write_repeat: u64,
+    release: u64,
 }
 
 impl StoreQueue {
@@ -54,6 +56,7 @@ impl StoreQueue {
             gathering: vec![(NO_BLOCK, 0); queues.store_gather],
             youngest: 0,
             write_repeat: timing.store_write.into(),
+            release: timing.store_release.into(),
         }
     }
 
@@ -65,7 +68,7 @@ impl StoreQueue {
     /// When the next store can have an entry.
     #[inline(always)]
     pub fn room_at(&self) -> u64 {
-        self.back(self.size).leaves + 1
+        self.back(self.size).leaves + self.release
     }
 
     /// When every store will have reached the L2 cache.
@@ -88,7 +91,7 @@ impl StoreQueue {
         self.stores[place as usize] = store;
         self.count += 1;
         if let Some(effect) = written {
-            self.recent.add(effect, store.leaves * REMEMBERED + place);
+            self.recent.add(effect, (store.leaves + self.release) * REMEMBERED + place);
         }
     }
 
@@ -137,7 +140,7 @@ impl StoreQueue {
         self.push(written, store);
     }
 
-    /// Whether a load at `now` might meet a store that has not left.
+    /// Whether a load at `now` might meet a store that still has its entry.
     #[inline(always)]
     pub fn may_conflict(&self, load: &Effect, now: u64) -> bool {
         self.recent.any_since(load, (now + 1) * REMEMBERED - 1)
@@ -145,14 +148,16 @@ impl StoreQueue {
 
     pub fn conflict(&self, load: &Effect, now: u64) -> Option<Conflict> {
         let hazard = self.may_conflict(load, now).then(|| self.recent.hazard(load))?;
-        let (leaves, place) = (hazard.time / REMEMBERED, hazard.time % REMEMBERED);
+        let (released, place) = (hazard.time / REMEMBERED, hazard.time % REMEMBERED);
         let store = self.stores[place as usize];
-        (hazard.overlap != Overlap::None && leaves > now && leaves == store.leaves).then(|| {
-            Conflict {
+        (hazard.overlap != Overlap::None
+            && released > now
+            && released == store.leaves + self.release)
+            .then(|| Conflict {
                 store,
+                released,
                 has_all: hazard.overlap == Overlap::All,
                 followers: (self.count - 1 - place) % REMEMBERED,
-            }
-        })
+            })
     }
 }

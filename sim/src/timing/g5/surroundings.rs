@@ -211,14 +211,14 @@ impl Surroundings {
     /// A store forwards only to a load that lies within it, is in a later group (TN2087) and issues
     /// after it. Any other is flushed. Until the data is there, the load is rejected.
     fn wait_for_store(&mut self, conflict: &Conflict, stores_in_group: u64, at: Stamp) -> Stamp {
-        let (Conflict { store, has_all, followers }, timing) = (conflict, &self.timing);
+        let (Conflict { store, released, has_all, followers }, timing) = (conflict, &self.timing);
         let mut time = at.cycle();
         if !has_all || *followers < stores_in_group || time < store.address {
             self.held_dispatch = true;
             time = time.max(store.address) + u64::from(timing.flush);
         }
         let available =
-            if *has_all { store.data + u64::from(timing.store_forward) } else { store.leaves };
+            if *has_all { store.data + u64::from(timing.store_forward) } else { *released };
         time += available.saturating_sub(time).next_multiple_of(timing.reject.into());
         at.or_later(time, Cause::LoadHitStore)
     }
