@@ -35,6 +35,8 @@ impl Hierarchy {
         if self.l1i.access_or_insert(address) {
             return (asked > now).then_some((asked - now, Cause::TlbMiss));
         }
+        // The bus is booked in order, so the data streams must have their turn first.
+        self.run_streams(now, payer.sink);
         payer.count(Event::L1iMisses, 1);
         let lookup = self.look_up(address, Purpose::Keep);
         payer.count(Event::L2Misses, lookup.missed_l2().into());

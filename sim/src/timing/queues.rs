@@ -64,6 +64,20 @@ impl History {
         self.times[self.slot(n)] = time;
     }
 
+    /// Forgets the times that cannot hold up such a queue, if it takes at most `width` entries in each
+    /// cycle from `cycle` on.
+    #[inline(always)]
+    pub fn forget_harmless(&mut self, cycle: u64, width: usize) {
+        let needed_at = |older: usize| cycle + (older / width) as u64;
+        for older in 0..self.depth {
+            let slot = self.slot(self.depth - older);
+            if self.times[slot].cycle() >= needed_at(older) {
+                break;
+            }
+            self.times[slot] = Stamp::default();
+        }
+    }
+
     /// When such a queue has `n` entries free, or all of them if it has fewer.
     #[inline]
     pub fn nth_oldest(&self, n: usize) -> Stamp {

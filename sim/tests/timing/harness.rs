@@ -11,6 +11,10 @@ pub fn g4() -> Machine {
     Machine::built_in("7447a").unwrap()
 }
 
+pub fn g5() -> Machine {
+    Machine::built_in("970").unwrap()
+}
+
 pub fn changed(machine: Machine, settings: &[(&str, &str)]) -> Machine {
     machine.with(settings.iter().copied()).unwrap()
 }

@@ -3,6 +3,8 @@
 mod attribution;
 mod g4_examples;
 mod g4_rules;
+mod g5_memory;
+mod g5_rules;
 mod harness;
 mod machines;
 mod memory;

@@ -30,6 +30,10 @@ impl Pool {
 
 const TOP_BITS: Entries = 0x8080_8080_8080_8080;
 
+/// No group takes more than this, and so many times this still fits in its bytes.
+const LARGEST_GROUP: Entries = 0x0404_0404_0404_0404 - Pool::Groups.entries(3);
+const FORESIGHT: u64 = 15;
+
 #[derive(Clone)]
 pub struct CompletionTable {
     /// The groups in flight, oldest first: when each one's entries can be used again, and those.
@@ -56,11 +60,15 @@ impl CompletionTable {
         Self { groups: VecDeque::new(), held: 0, sizes, reuse, latest: Stamp::default() }
     }
 
+    /// The top bit of each pool that cannot give what a group `needs`: the subtraction borrows it.
+    fn overdrawn(&self, needs: Entries) -> Entries {
+        !((self.sizes | TOP_BITS) - self.held - needs) & TOP_BITS
+    }
+
     /// Returns when a group that `needs` so much can have it.
     pub fn make_room(&mut self, needs: Entries) -> Stamp {
         let mut free = 0;
-        // A pool that is overdrawn borrows the top bit of its byte.
-        while ((self.sizes | TOP_BITS) - self.held - needs) & TOP_BITS != TOP_BITS
+        while self.overdrawn(needs) != 0
             && let Some((time, entries)) = self.groups.pop_front()
         {
             (free, self.held) = (time, self.held - entries);
@@ -74,12 +82,25 @@ impl CompletionTable {
         self.latest = completed.because(Cause::Throughput);
     }
 
-    pub fn forget_until(&mut self, cycle: u64) {
-        while let Some(&(_, entries)) = self.groups.front().filter(|group| group.0 < cycle) {
+    /// Drops the groups that cannot hold up any dispatch from `cycle` on.
+    pub fn forget_harmless(&mut self, cycle: u64) {
+        while let Some(&(time, entries)) = self.groups.front() {
+            let dispatches = (time + 1).saturating_sub(cycle);
+            let has_a_share = (entries + !TOP_BITS) & TOP_BITS;
+            if dispatches > FORESIGHT
+                || dispatches > 0 && self.overdrawn(dispatches * LARGEST_GROUP) & has_a_share != 0
+            {
+                break;
+            }
             self.held -= entries;
             self.groups.pop_front();
         }
     }
+}
+
+/// One group's entries in as few bits as they need, or back again.
+fn repack(entries: u64, from_bits: u32, to_bits: u32) -> u64 {
+    (0..8).map(|pool| (entries >> (from_bits * pool) & 7) << (to_bits * pool)).sum()
 }
 
 impl State for CompletionTable {
@@ -91,7 +112,9 @@ impl State for CompletionTable {
         *held = 0;
         for (time, entries) in groups {
             visitor.cycle(time);
-            visitor.number(entries);
+            let mut packed = repack(*entries, 8, 3);
+            visitor.number(&mut packed);
+            *entries = repack(packed, 3, 8);
             *held += *entries;
         }
         visitor.stamp(latest);

@@ -100,6 +100,13 @@ impl Units {
     pub fn forget_until(&mut self, cycle: u64) {
         self.busy.iter_mut().for_each(|unit| unit.forget_until(cycle));
     }
+
+    /// A group puts at most one IOP in the branch queue and in each slot's, and four in the others.
+    pub fn forget_harmless(&mut self, cycle: u64) {
+        let (by_slot, shared) = self.queues.split_at_mut(9);
+        by_slot.iter_mut().for_each(|queue| queue.forget_harmless(cycle, 1));
+        shared.iter_mut().for_each(|queue| queue.forget_harmless(cycle, 4));
+    }
 }
 
 /// One IOP's way through the core.

@@ -32,7 +32,9 @@ pub use spec::Spec;
 use surroundings::{Question, Surroundings};
 
 use super::cache_only::Predictor as _;
-use super::pipelined::{Answer, Context, Core, Oracle, Outline, Pipelined, Query, Unasked, state};
+use super::pipelined::{
+    Answer, Context, Core, Oracle, Outline, Pipelined, Query, State, Unasked, Visitor,
+};
 use super::ppc::Scoreboard;
 use super::{Account, Located, Stamp};
 use crate::Cause;
@@ -56,7 +58,35 @@ pub struct Pipeline {
     account: Account,
 }
 
-state!(Pipeline { fetch, dispatcher, table, ready, units, account } constant { spec, line_bytes, hit_latency, vector_assist });
+impl State for Pipeline {
+    /// First forgets what can no longer matter, so that more states are equal.
+    fn visit(&mut self, visitor: &mut impl Visitor) {
+        let origin = self.origin();
+        let Self {
+            fetch,
+            dispatcher,
+            table,
+            ready,
+            units,
+            account,
+            spec: _,
+            line_bytes: _,
+            hit_latency: _,
+            vector_assist: _,
+        } = self;
+        ready[iop::SCRATCH] = Stamp::default();
+        table.forget_harmless(origin);
+        units.forget_harmless(origin);
+
+        fetch.visit(visitor);
+        dispatcher.visit(visitor);
+        table.visit(visitor);
+        account.visit(visitor);
+        visitor.forget_before(origin);
+        ready.visit(visitor);
+        units.visit(visitor);
+    }
+}
 
 pub struct Block {
     address: u64,
@@ -110,10 +140,7 @@ impl Core for Pipeline {
             self.decode(operation, group, turn);
         }
         self.run(group, oracle);
-
-        let origin = self.origin();
-        self.table.forget_until(origin);
-        self.units.forget_until(origin);
+        self.units.forget_until(self.origin());
     }
 
     #[inline(always)]
