@@ -1,5 +1,6 @@
 //! The loops of a run, each with all of its backward branches.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
@@ -20,6 +21,7 @@ pub struct LoopSpan {
     pub start: u64,
     /// By address.
     pub branches: BTreeMap<u64, BackBranch>,
+    is_loop: OnceCell<bool>,
 }
 
 impl LoopSpan {
@@ -45,13 +47,18 @@ impl Profile {
             branch.trial.cycles += trial.cycles;
             branch.trial.aligned_cycles += trial.aligned_cycles;
         }
-        starts.into_iter().map(|(start, branches)| LoopSpan { start, branches }).collect()
+        starts
+            .into_iter()
+            .map(|(start, branches)| LoopSpan { start, branches, is_loop: OnceCell::new() })
+            .collect()
     }
 
     /// Whether control can go round within the span. It cannot if the branch is a tail call, or
     /// comes back from code that the compiler moved out of line.
     pub fn is_loop(&self, span: &LoopSpan) -> bool {
-        span.branches.keys().any(|&branch| self.leads_within(span.start..=branch))
+        *span.is_loop.get_or_init(|| {
+            span.branches.keys().any(|&branch| self.leads_within(span.start..=branch))
+        })
     }
 
     /// The smallest of `spans` that is a loop around `address`.

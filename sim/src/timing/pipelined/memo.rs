@@ -10,6 +10,7 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 
 use hashbrown::HashTable;
+use prefetch_index::prefetch_index;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::state::{self, Horizon};
@@ -18,7 +19,7 @@ use crate::Cause;
 use crate::counts::{Sink, SiteId};
 
 /// The memo starts again when it holds about this many bytes.
-const CAPACITY: usize = 44 << 20;
+const CAPACITY: usize = 56 << 20;
 
 /// What the hash tables add for each passage.
 const PASSAGE_OVERHEAD: usize = 80;
@@ -28,6 +29,8 @@ const PASSAGE_OVERHEAD: usize = 80;
 const LESSON_COST: i64 = 3;
 const CREDIT_LIMIT: i64 = 60_000;
 const REST: u32 = 200_000;
+
+const LATEST_FORKS: usize = 256;
 
 type PassageId = u32;
 
@@ -104,6 +107,8 @@ pub struct Memo<Q> {
     beginnings: FxHashMap<(u32, u64), PassageId>,
     /// For each node that has had more than one answer, a passage for each.
     forks: FxHashMap<(u32, Answer), PassageId>,
+    /// For some passages, where the latest fork from it led and how often it had been used then.
+    latest_forks: [(PassageId, u32); LATEST_FORKS],
     state_units: Vec<u16>,
     states: HashTable<(u32, Span)>,
     lesson: Lesson,
@@ -133,6 +138,7 @@ impl<Q: Copy> Memo<Q> {
             charge_spans: Vec::new(),
             beginnings: FxHashMap::default(),
             forks: FxHashMap::default(),
+            latest_forks: [(0, 0); LATEST_FORKS],
             state_units: Vec::new(),
             states: HashTable::new(),
             lesson: Lesson::default(),
@@ -182,7 +188,15 @@ impl<Q: Copy> Memo<Q> {
         passage.uses += 1;
         let origin = origin + u64::from(passage.origin_advance);
         *position = Position { after: follower.id, origin, core_is_current: false };
-        Some(origin.wrapping_add_signed(passage.clock.into()))
+        let (clock, followers) = (passage.clock, passage.followers);
+
+        // The host can fetch these while the next block executes.
+        for Follower { id, first_step, .. } in followers {
+            prefetch_index(&self.passages, id as usize);
+            prefetch_index(&self.steps, first_step as usize);
+            prefetch_index(&self.steps, first_step as usize + 3);
+        }
+        Some(origin.wrapping_add_signed(clock.into()))
     }
 
     #[inline(always)]
@@ -210,9 +224,19 @@ impl<Q: Copy> Memo<Q> {
         answer: Answer,
     ) -> Option<Follower> {
         let first = tried.first_step as usize;
-        let step = self.steps[first + index];
+        let (step, uses) =
+            (self.steps[first + index], self.passages[tried.id as usize].uses as u32);
         if let Some(&id) = self.forks.get(&(step.node, answer)) {
-            return Some(self.follow(after, tried.key, id));
+            // One rare answer does not unseat the usual passage.
+            let previous = std::mem::replace(
+                &mut self.latest_forks[tried.id as usize % LATEST_FORKS],
+                (id, uses),
+            );
+            return Some(if previous == (id, uses) {
+                self.follow(after, tried.key, id)
+            } else {
+                Follower { id, first_step: self.passages[id as usize].steps.start, ..tried }
+            });
         }
         self.forks.insert((step.node, step.answer), tried.id);
         self.steps.extend_from_within(first..first + index);
