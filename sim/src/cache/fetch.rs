@@ -24,6 +24,7 @@ impl Hierarchy {
         self.fetch_slowly(address, now, payer)
     }
 
+    #[cold]
     #[inline(never)]
     fn fetch_slowly(
         &mut self,

@@ -93,6 +93,7 @@ impl Tags {
         (shortcut.tag == tag).then(|| self.note_use(shortcut))
     }
 
+    #[cold]
     #[inline(never)]
     fn search(&mut self, address: u64) -> Option<Slot> {
         let slot = self.find(address)?;

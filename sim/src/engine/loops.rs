@@ -114,6 +114,7 @@ impl<M> Loops<M> {
     }
 
     /// Gives the twin an execution that has taken the real model to `clock`.
+    #[cold]
     #[inline(never)]
     pub fn follow<A: Architecture>(
         &mut self,

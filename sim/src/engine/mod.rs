@@ -115,6 +115,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
     }
 
     /// Gives the first instruction of a block the time, or the counter, that it reads.
+    #[cold]
     #[inline(never)]
     fn supply_clocks(&mut self, id: usize) -> Result<(), Stop<A>> {
         let (block, Observer { clock, counters, .. }) =

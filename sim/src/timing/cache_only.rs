@@ -64,6 +64,7 @@ impl<P> CacheOnly<P> {
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn apply_fully(&mut self, effect: &Effect, payer: &mut Payer<impl Sink>) {
         let Self { memory, now, .. } = self;

@@ -90,6 +90,7 @@ impl StoreQueue {
         self.tail.written == byte_mask(0, memory.spec.line as u16, memory.spec.line)
     }
 
+    #[cold]
     #[inline(never)]
     fn serve(&mut self, miss: StoreMiss, memory: &mut Hierarchy, payer: &mut Payer<impl Sink>) {
         self.miss = None;
@@ -119,7 +120,7 @@ impl StoreQueue {
     ) -> bool {
         let added = self.miss.is_none()
             && self.empty_at() <= time
-            && store.action == Action::Write
+            && matches!(store.action, Action::Write)
             && memory.stores_quickly(store.address, time, payer);
         if added {
             self.drained.push(Stamp::new(time + 1, Cause::StoreQueue));
@@ -139,7 +140,7 @@ impl StoreQueue {
             return self.add_or_park(store, time, memory, payer);
         }
         let line = memory.line_of(store.address);
-        let zeroes_line = store.action == Action::ZeroLine;
+        let zeroes_line = matches!(store.action, Action::ZeroLine);
         let joins = line == self.tail.line && time < self.tail.at_head;
         if !joins {
             self.close(memory, payer.sink);
@@ -180,7 +181,7 @@ impl StoreQueue {
         if at_head >= self.tail.granted {
             self.close(memory, payer.sink);
         }
-        let zeroes_line = store.action == Action::ZeroLine;
+        let zeroes_line = matches!(store.action, Action::ZeroLine);
         match memory.store(store.address, store.transient, zeroes_line, at_head, payer) {
             Ok(_) if line == self.tail.line => self.tail.written |= written,
             Ok(_) => {}

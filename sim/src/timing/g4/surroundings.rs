@@ -196,6 +196,7 @@ impl Surroundings {
         if no_delay { Answer::NONE } else { self.answer_fully(query, now, context) }
     }
 
+    #[cold]
     #[inline(never)]
     fn answer_fully<R>(
         &mut self,

@@ -129,7 +129,8 @@ impl StoreQueue {
             return self.push(None, store);
         };
         for (address, size) in memory.parts(effect.address, effect.size) {
-            let clears = effect.action == Action::ZeroLine && u64::from(size) == memory.spec.line;
+            let clears =
+                matches!(effect.action, Action::ZeroLine) && u64::from(size) == memory.spec.line;
             let found = memory.store(address, effect.transient, clears, store.leaves, payer);
             if found.is_err() || !self.is_gathering(address) {
                 store.leaves = self.gather(address / GATHERED_BYTES, store.leaves, |entered| {

@@ -90,37 +90,46 @@ impl Surroundings {
                     Answer::delay(0, Stamp::new(delay, cause))
                 });
             }
-            Question::Mispredicted => {
-                let branch = context.block.branch.as_ref();
-                let wrong =
-                    branch.is_some_and(|it| predictor.mispredicts(it, context.taken, context.next));
-                if wrong {
-                    payer.count(Event::BranchMispredicts, 1);
+            Question::Load { piece: None, .. } => plain().is_some_and(
+                #[inline(always)]
+                |effect| {
+                    !stores.may_conflict(effect, now)
+                        && memory.translates_quickly(effect.address)
+                        && memory.loads_quickly(effect.address, now, payer)
+                },
+            ),
+            _ => match query.afresh() {
+                Question::Mispredicted => {
+                    let branch = context.block.branch.as_ref();
+                    let wrong = branch
+                        .is_some_and(|it| predictor.mispredicts(it, context.taken, context.next));
+                    if wrong {
+                        payer.count(Event::BranchMispredicts, 1);
+                    }
+                    return Answer::number(wrong);
                 }
-                return Answer::number(wrong);
-            }
-            Question::Load { piece: None, .. } => plain().is_some_and(|effect| {
-                !stores.may_conflict(effect, now)
-                    && memory.translates_quickly(effect.address)
-                    && memory.loads_quickly(effect.address, now, payer)
-            }),
-            // A store that gathers with an earlier one does no more to the caches than a load does.
-            Question::Store { piece: None, data, completes } => plain().is_some_and(|effect| {
-                let gathers = effect.action == Action::Write
-                    && stores.room_at() + DISPATCH_TO_ISSUE <= now
-                    && stores.is_gathering(effect.address)
-                    && memory.translates_quickly(effect.address)
-                    && memory.loads_quickly(effect.address, now, payer);
-                if gathers {
-                    stores.push(Some(effect), issued_store(now, data, completes));
-                }
-                gathers
-            }),
-            _ => false,
+                // A store that gathers with an earlier one does no more to the caches than a load does.
+                Question::Store { piece: None, data, completes } => plain().is_some_and(
+                    #[inline(always)]
+                    |effect| {
+                        let gathers = matches!(effect.action, Action::Write)
+                            && stores.room_at() + DISPATCH_TO_ISSUE <= now
+                            && stores.is_gathering(effect.address)
+                            && memory.translates_quickly(effect.address)
+                            && memory.loads_quickly(effect.address, now, payer);
+                        if gathers {
+                            stores.push(Some(effect), issued_store(now, data, completes));
+                        }
+                        gathers
+                    },
+                ),
+                _ => false,
+            },
         };
         if no_delay { Answer::NONE } else { self.answer_fully(query, now, context) }
     }
 
+    #[cold]
     #[inline(never)]
     fn answer_fully(
         &mut self,

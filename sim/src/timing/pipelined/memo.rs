@@ -215,6 +215,7 @@ impl<Q: Copy> Memo<Q> {
 
     /// Finds a passage that begins as `tried` does, but has `answer` for the step at `index`. If
     /// there is none, begins one.
+    #[cold]
     #[inline(never)]
     fn fork(
         &mut self,

@@ -228,6 +228,7 @@ impl<C: Core> Pipelined<C> {
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn time_plainly<S: Sink>(&mut self, outline: Outline, context: &mut Context<C::Block, S>) {
         self.wake();
@@ -253,6 +254,7 @@ impl<C: Core> Pipelined<C> {
     }
 
     /// Times a block that the memo could not, and adds it.
+    #[cold]
     #[inline(never)]
     fn learn<S: Sink>(&mut self, key: u64, outline: Outline, context: &mut Context<C::Block, S>) {
         let from = self.position;
