@@ -220,3 +220,11 @@ proptest! {
         prop_assert!(5 * totals[Event::Cycles] >= totals[Event::Instructions]);
     }
 }
+
+#[test]
+fn a_loop_that_fetch_limits_is_not_blamed_on_the_dependences_within_it() {
+    let blamed =
+        |body| main_cause(&run(&g5(), Fidelity::Cycle, &counted_loop("", 0x1c, body, 5000)));
+    assert_eq!(blamed("lwz r3,0(r9); add r4,r4,r3"), Cause::Fetch);
+    assert_eq!(blamed("mullw r3,r3,r3; add r4,r4,r3"), Cause::Dependency);
+}

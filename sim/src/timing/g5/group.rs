@@ -147,9 +147,11 @@ impl Pipeline {
         let in_order = self.table.latest + formed.is_some().into();
         let mut passages = [Passage::default(); BRANCH_SLOT + 1];
         let (mut slowest, mut done) = (closing, Stamp::default());
-        for (member, passage) in members.iter().zip(&mut passages) {
+        for (index, member) in members.iter().enumerate() {
             let turn = &mut member.turn(oracle);
-            *passage = self.execute(member.iop, member.slot, in_order.max(done), turn);
+            let mut passage = self.execute(member.iop, member.slot, in_order.max(done), turn);
+            passage.inherit_pace(&passages[..index]);
+            passages[index] = passage;
             if passage.done.cycle() > done.cycle() {
                 (slowest, done) = (member, passage.done);
             }

@@ -125,6 +125,17 @@ impl Passage {
         self.issued.cycle() + ISSUE_TO_EXECUTE
     }
 
+    /// Waiting for a member of the same group only delays an IOP by a fixed amount. If fetch set
+    /// the pace of that member, it sets this one's too.
+    pub fn inherit_pace(&mut self, older: &[Self]) {
+        let follows_fetch = |producer: &Self| {
+            producer.result == self.issued.cycle() && producer.done.cause() == Cause::Fetch
+        };
+        if self.done.cause() == Cause::Dependency && older.iter().any(follows_fetch) {
+            self.done = self.done.because(Cause::Fetch);
+        }
+    }
+
     pub fn finished(&self) -> u64 {
         self.result.max(self.started())
     }
