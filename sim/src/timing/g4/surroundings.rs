@@ -11,7 +11,7 @@ use crate::cache::{Found, Hierarchy, Payer, Tags};
 use crate::counts::Sink;
 use crate::engine::{Action, Effect};
 use crate::machine::{self, spec::Replacement};
-use crate::timing::pipelined::{Answer, Context, Query};
+use crate::timing::pipelined::{Answer, Answers, Context, Query};
 use crate::timing::{Overlap, RecentStores, Stamp};
 use crate::{Cause, Event};
 
@@ -116,31 +116,10 @@ fn is_plain(effect: &Effect) -> bool {
         && !effect.transient
 }
 
-impl Surroundings {
-    pub fn new(machine: &machine::spec::Spec, branch: &Prediction, rules: Rules) -> Self {
-        let folds = match rules.misses {
-            Misses::Park { loads } => loads,
-            Misses::Stall { .. } => 0,
-        };
-        Self {
-            memory: Hierarchy::new(machine),
-            stores: StoreQueue::new(rules.committed_stores, folds > 0),
-            folded: vec![0; folds],
-            recent: RecentStores::default(),
-            predictor: Predictor::new(branch),
-            targets: Tags::new(branch.target_entries, branch.target_ways, 4, Replacement::Fifo),
-            rules,
-        }
-    }
-
-    #[inline(always)]
-    pub fn close_stores(&mut self, sink: &mut impl Sink) {
-        self.stores.close(&mut self.memory, sink);
-    }
-
+impl<R> Answers<Block<R>, Question> for Surroundings {
     /// Gives the usual answers to the common questions in line.
     #[inline(always)]
-    pub fn answer<R>(
+    fn answer(
         &mut self,
         query: &Query<Question>,
         now: u64,
@@ -194,6 +173,36 @@ impl Surroundings {
             },
         };
         if no_delay { Answer::NONE } else { self.answer_fully(query, now, context) }
+    }
+
+    #[inline(always)]
+    fn end_block(&mut self, context: &mut Context<Block<R>, impl Sink>) {
+        if context.block.leaves_path {
+            self.close_stores(context.sink);
+        }
+    }
+}
+
+impl Surroundings {
+    pub fn new(machine: &machine::spec::Spec, branch: &Prediction, rules: Rules) -> Self {
+        let folds = match rules.misses {
+            Misses::Park { loads } => loads,
+            Misses::Stall { .. } => 0,
+        };
+        Self {
+            memory: Hierarchy::new(machine),
+            stores: StoreQueue::new(rules.committed_stores, folds > 0),
+            folded: vec![0; folds],
+            recent: RecentStores::default(),
+            predictor: Predictor::new(branch),
+            targets: Tags::new(branch.target_entries, branch.target_ways, 4, Replacement::Fifo),
+            rules,
+        }
+    }
+
+    #[inline(always)]
+    pub fn close_stores(&mut self, sink: &mut impl Sink) {
+        self.stores.close(&mut self.memory, sink);
     }
 
     #[cold]

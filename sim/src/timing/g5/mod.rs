@@ -32,9 +32,7 @@ pub use spec::Spec;
 use surroundings::{Question, Surroundings};
 
 use super::cache_only::Predictor as _;
-use super::pipelined::{
-    Answer, Context, Core, Oracle, Outline, Pipelined, Query, State, Unasked, Visitor,
-};
+use super::pipelined::{Core, Oracle, Outline, Pipelined, State, Unasked, Visitor};
 use super::ppc::Scoreboard;
 use super::{Account, Located, Stamp};
 use crate::Cause;
@@ -141,16 +139,6 @@ impl Core for Pipeline {
         }
         self.run(group, oracle);
         self.units.forget_until(self.origin());
-    }
-
-    #[inline(always)]
-    fn answer(
-        surroundings: &mut Surroundings,
-        query: &Query<Question>,
-        now: u64,
-        context: &mut Context<Block, impl Sink>,
-    ) -> Answer {
-        surroundings.answer(query, now, context)
     }
 
     /// The first cycle in which the next instruction could issue.

@@ -15,7 +15,7 @@ use crate::machine;
 use crate::memory::PAGE_SIZE;
 use crate::timing::Stamp;
 use crate::timing::cache_only::Predictor as _;
-use crate::timing::pipelined::{Answer, Context, Query};
+use crate::timing::pipelined::{Answer, Answers, Context, Query};
 use crate::{Cause, Event};
 
 /// A load is flushed if it crosses the first of these boundaries, or the second when it misses.
@@ -60,20 +60,10 @@ fn crosses(effect: &Effect, boundary: u64) -> bool {
     effect.address % boundary + u64::from(effect.size) > boundary
 }
 
-impl Surroundings {
-    pub fn new(machine: &machine::spec::Spec, spec: &Spec) -> Self {
-        Self {
-            memory: Hierarchy::new(machine),
-            stores: StoreQueue::new(spec),
-            predictor: Predictor::new(spec),
-            timing: spec.timing.clone(),
-            held_dispatch: false,
-        }
-    }
-
+impl Answers<Block, Question> for Surroundings {
     /// Gives the usual answers to the common questions in line.
     #[inline(always)]
-    pub fn answer(
+    fn answer(
         &mut self,
         query: &Query<Question>,
         now: u64,
@@ -127,6 +117,18 @@ impl Surroundings {
             },
         };
         if no_delay { Answer::NONE } else { self.answer_fully(query, now, context) }
+    }
+}
+
+impl Surroundings {
+    pub fn new(machine: &machine::spec::Spec, spec: &Spec) -> Self {
+        Self {
+            memory: Hierarchy::new(machine),
+            stores: StoreQueue::new(spec),
+            predictor: Predictor::new(spec),
+            timing: spec.timing.clone(),
+            held_dispatch: false,
+        }
     }
 
     #[cold]

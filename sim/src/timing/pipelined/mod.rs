@@ -21,8 +21,7 @@ pub trait Core: Clone + State {
     type Architecture: Architecture;
     type Block;
     type Question: Copy;
-    /// The caches, predictors and queues that work on addresses.
-    type Surroundings: Clone;
+    type Surroundings: Answers<Self::Block, Self::Question>;
 
     /// A remembered time more than this far before the origin can never affect the future.
     const HINDSIGHT: u64;
@@ -40,21 +39,6 @@ pub trait Core: Clone + State {
         oracle: &mut dyn Oracle<Self::Question>,
     );
 
-    /// Answers a question that was asked at cycle `now`. This runs for every block, memoised or not.
-    fn answer(
-        surroundings: &mut Self::Surroundings,
-        query: &Query<Self::Question>,
-        now: u64,
-        context: &mut Context<Self::Block, impl Sink>,
-    ) -> Answer;
-
-    /// Lets the surroundings finish a block.
-    fn end_block(
-        _surroundings: &mut Self::Surroundings,
-        _context: &mut Context<Self::Block, impl Sink>,
-    ) {
-    }
-
     /// The first cycle in which the next instruction could be fetched. It never goes back.
     fn origin(&self) -> u64;
 
@@ -66,6 +50,20 @@ pub trait Core: Clone + State {
 
     /// Lets `cycles` pass in the system, then starts fetching again.
     fn resume_after(&mut self, cycles: u64);
+}
+
+/// A core's surroundings: the caches, predictors and queues that work on addresses. These run for
+/// every block, memoised or not.
+pub trait Answers<Block, Question>: Clone {
+    /// Answers a question that was asked at cycle `now`.
+    fn answer(
+        &mut self,
+        query: &Query<Question>,
+        now: u64,
+        context: &mut Context<Block, impl Sink>,
+    ) -> Answer;
+
+    fn end_block(&mut self, _context: &mut Context<Block, impl Sink>) {}
 }
 
 /// All that a core is told about an execution without asking.
@@ -161,7 +159,7 @@ struct Live<'a, 'b, C: Core, S> {
 
 impl<C: Core, S: Sink> Oracle<C::Question> for Live<'_, '_, C, S> {
     fn ask(&mut self, query: Query<C::Question>, now: u64) -> Answer {
-        let mut ask = || C::answer(self.surroundings, &query, now, self.context);
+        let mut ask = || self.surroundings.answer(&query, now, self.context);
         match &mut self.pupil {
             Some(memo) => memo.teach(query, now, ask),
             None => ask(),
@@ -249,7 +247,7 @@ impl<C: Core> Pipelined<C> {
             self.position.as_mut()?,
             key,
             #[inline(always)]
-            |query, now| C::answer(surroundings, query, now, context),
+            |query, now| surroundings.answer(query, now, context),
         )
     }
 
@@ -298,7 +296,7 @@ impl<C: Core> Model<C::Architecture> for Pipelined<C> {
         } else {
             self.time_plainly(outline, context);
         }
-        C::end_block(&mut self.surroundings, context);
+        self.surroundings.end_block(context);
     }
 
     fn fork(&mut self) -> Self {

@@ -25,9 +25,7 @@ use super::fetch::Fetch;
 use super::sequencer::Sequencer;
 use super::surroundings::{Misses, Question, Rules, Surroundings};
 use crate::counts::{Sink, SiteId};
-use crate::timing::pipelined::{
-    Answer, Context, Core, Oracle, Outline, Pipelined, Query, Unasked, state,
-};
+use crate::timing::pipelined::{Core, Oracle, Outline, Pipelined, Unasked, state};
 use crate::timing::ppc::{Scoreboard, Tracked};
 use crate::timing::{Located, Stamp};
 use crate::{Cause, Stages, machine};
@@ -104,23 +102,6 @@ impl Core for Pipeline {
                 Step::Branch(branch) => self.branch(branch, outline.taken, turn),
             }
         });
-    }
-
-    #[inline(always)]
-    fn answer(
-        surroundings: &mut Surroundings,
-        query: &Query<Question>,
-        now: u64,
-        context: &mut Context<Block, impl Sink>,
-    ) -> Answer {
-        surroundings.answer(query, now, context)
-    }
-
-    #[inline(always)]
-    fn end_block(surroundings: &mut Surroundings, context: &mut Context<Block, impl Sink>) {
-        if context.block.leaves_path {
-            surroundings.close_stores(context.sink);
-        }
     }
 
     fn origin(&self) -> u64 {

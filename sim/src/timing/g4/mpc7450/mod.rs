@@ -18,17 +18,16 @@ use sequencer::GeneralQueue;
 pub use spec::Spec;
 
 use super::Turn;
+use super::block::Step;
 use super::fetch::Fetch;
 use super::sequencer::Sequencer;
 use super::surroundings::{Misses, Question, Rules, Surroundings};
 use crate::Cause;
 use crate::counts::{Sink, SiteId};
 use crate::machine;
-use crate::timing::pipelined::{
-    Answer, Context, Core, Oracle, Outline, Pipelined, Query, Unasked, state,
-};
+use crate::timing::Located;
+use crate::timing::pipelined::{Core, Oracle, Outline, Pipelined, Unasked, state};
 use crate::timing::ppc::Scoreboard;
-use crate::timing::{Located, Stamp};
 
 type Block = super::block::Block<Route>;
 
@@ -91,33 +90,13 @@ impl Core for Pipeline {
     }
 
     fn time(&mut self, block: &Block, outline: Outline, oracle: &mut dyn Oracle<Self::Question>) {
-        for (index, &site) in (0..).zip(&block.sites[..outline.retired]) {
-            let address = block.address + 4 * u64::from(index);
-            let turn = &mut Turn { address, index, site, fetched: Stamp::default(), oracle };
+        block.each_turn(outline.retired, oracle, |step, turn| {
             self.fetch_next(outline.fetch_shift, turn);
-            match (block.operations.get(usize::from(index)), &block.branch) {
-                (Some(operation), _) => self.execute(operation, turn),
-                (None, Some(branch)) => self.branch(branch, outline.taken, turn),
-                (None, None) => {}
+            match step {
+                Step::Operation(operation) => self.execute(operation, turn),
+                Step::Branch(branch) => self.branch(branch, outline.taken, turn),
             }
-        }
-    }
-
-    #[inline(always)]
-    fn answer(
-        surroundings: &mut Surroundings,
-        query: &Query<Question>,
-        now: u64,
-        context: &mut Context<Block, impl Sink>,
-    ) -> Answer {
-        surroundings.answer(query, now, context)
-    }
-
-    #[inline(always)]
-    fn end_block(surroundings: &mut Surroundings, context: &mut Context<Block, impl Sink>) {
-        if context.block.leaves_path {
-            surroundings.close_stores(context.sink);
-        }
+        });
     }
 
     fn origin(&self) -> u64 {
