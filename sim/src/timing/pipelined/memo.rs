@@ -19,7 +19,7 @@ use crate::Cause;
 use crate::counts::{Sink, SiteId};
 
 /// The memo starts again when it holds about this many bytes.
-const CAPACITY: usize = 56 << 20;
+const CAPACITY: usize = 40 << 20;
 
 /// What the hash tables add for each passage.
 const PASSAGE_OVERHEAD: usize = 80;
@@ -299,7 +299,7 @@ impl<Q: Copy> Memo<Q> {
         }
         if self.bytes() > CAPACITY {
             self.settle(sink);
-            self.clear();
+            *self = Self { credit: self.credit, rest: self.rest, ..Self::new() };
             return None;
         }
         Some(Position { after: id, origin, core_is_current: true })
@@ -310,18 +310,6 @@ impl<Q: Copy> Memo<Q> {
             + size_of_val(&*self.steps)
             + size_of_val(&*self.charges)
             + size_of_val(&*self.state_units)
-    }
-
-    /// Keeps the room, which is about to be needed again.
-    fn clear(&mut self) {
-        self.passages.clear();
-        self.steps.clear();
-        self.charges.clear();
-        self.charge_spans.clear();
-        self.beginnings.clear();
-        self.forks.clear();
-        self.state_units.clear();
-        self.states.clear();
     }
 
     fn intern<C: Core>(&mut self, core: &mut C) -> Span {
