@@ -129,17 +129,23 @@ struct Lesson {
     origin: u64,
 }
 
+/// A list that will never have to move. Only the part that is used takes real memory, whereas
+/// growing by doubling leaves as much again behind in the allocator.
+fn reserved<T>() -> Vec<T> {
+    Vec::with_capacity(CAPACITY / size_of::<T>())
+}
+
 impl<Q: Copy> Memo<Q> {
     pub fn new() -> Self {
         Self {
-            passages: Vec::new(),
-            steps: Vec::new(),
-            charges: Vec::new(),
+            passages: reserved(),
+            steps: reserved(),
+            charges: reserved(),
             charge_spans: Vec::new(),
             beginnings: FxHashMap::default(),
             forks: FxHashMap::default(),
             latest_forks: [(0, 0); LATEST_FORKS],
-            state_units: Vec::new(),
+            state_units: reserved(),
             states: HashTable::new(),
             lesson: Lesson::default(),
             credit: CREDIT_LIMIT,
