@@ -60,9 +60,8 @@ pub fn plan(instruction: Instruction, t: &Timings) -> (Route, Cost, bool) {
         }
         Class::LoadReserve => (Memory(Access::Load), every(1), SERIALIZED),
         Class::LoadMultiple => (Memory(Access::LoadMultiple), every(1), FREE),
-        Class::Store | Class::StoreVector | Class::ZeroLine => {
-            (Memory(Access::Store), every(1), FREE)
-        }
+        Class::StoreVector => (Memory(Access::Store), every(t.store_vector_repeat), FREE),
+        Class::Store | Class::ZeroLine => (Memory(Access::Store), every(1), FREE),
         Class::StoreFloat => (Memory(Access::Store), every(t.store_float_repeat), FREE),
         Class::StoreMultiple => (Memory(Access::StoreMultiple), every(1), FREE),
         Class::StoreConditional => (Memory(Access::StoreConditional), every(1), FREE),

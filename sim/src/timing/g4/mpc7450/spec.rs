@@ -69,6 +69,7 @@ pub struct Timings {
     /// From the start of a load or store with update to the use of its new base.
     pub update: u8,
     pub store_float_repeat: u8,
+    pub store_vector_repeat: u8,
     pub flush_repeat: u8,
     pub order_stores_repeat: u8,
     pub sync: u8,
