@@ -10,7 +10,6 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 
 use hashbrown::HashTable;
-use prefetch_index::prefetch_index;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::state::{self, Horizon};
@@ -194,15 +193,7 @@ impl<Q: Copy> Memo<Q> {
         passage.uses += 1;
         let origin = origin + u64::from(passage.origin_advance);
         *position = Position { after: follower.id, origin, core_is_current: false };
-        let (clock, followers) = (passage.clock, passage.followers);
-
-        // The host can fetch these while the next block executes.
-        for Follower { id, first_step, .. } in followers {
-            prefetch_index(&self.passages, id as usize);
-            prefetch_index(&self.steps, first_step as usize);
-            prefetch_index(&self.steps, first_step as usize + 3);
-        }
-        Some(origin.wrapping_add_signed(clock.into()))
+        Some(origin.wrapping_add_signed(passage.clock.into()))
     }
 
     #[inline(always)]
