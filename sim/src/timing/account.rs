@@ -4,6 +4,10 @@ use super::Stamp;
 use super::pipelined::{Answer, Oracle, Query, State, Visitor};
 use crate::counts::SiteId;
 
+/// On every core, an operation that keeps its unit busy for longer than this is blamed for being
+/// slow in itself.
+pub const SLOW_REPEAT: u8 = 8;
+
 /// The instruction that a core is timing.
 pub struct Turn<'a, Q> {
     pub address: u64,

@@ -6,12 +6,10 @@ use super::iop::{Iop, Piece, Unit, Work};
 use super::spec::Queues;
 use super::{Pipeline, Question, Turn};
 use crate::Cause;
+use crate::timing::account::SLOW_REPEAT;
 use crate::timing::pipelined::{Answer, state};
 use crate::timing::ppc::Tracked;
 use crate::timing::{History, Stamp};
-
-/// An operation that keeps its unit busy for longer than this counts as slow in itself.
-const SLOW_REPEAT: u8 = 8;
 
 /// Registers are read in the cycle between.
 const ISSUE_TO_EXECUTE: u64 = 2;

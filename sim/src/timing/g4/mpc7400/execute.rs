@@ -4,13 +4,11 @@
 use super::lower::{Operation, Route};
 use super::{Passage, Pipeline, Question, Turn};
 use crate::Cause;
+use crate::timing::account::SLOW_REPEAT;
 use crate::timing::g4::block::VectorUnit;
 use crate::timing::g4::surroundings::{JAVA, MODE_UNCHANGED};
 use crate::timing::pipelined::state;
 use crate::timing::{History, Stamp};
-
-/// An operation that keeps its unit busy for longer than this counts as slow in itself.
-const SLOW_REPEAT: u64 = 8;
 
 /// With an instruction in each of its stages, the FPU takes none for a cycle (UM 6-14).
 const FLOAT_STAGES: usize = 3;
@@ -66,7 +64,7 @@ impl Pipeline {
             [operation.cost.latency, operation.cost.repeat].map(|cycles| u64::from(cycles) + extra);
         let mut started = self.may_start(operation, dispatched);
         self.units.stations[station as usize] = started.because(Cause::UnitBusy) + (repeat - 1);
-        if repeat > SLOW_REPEAT {
+        if repeat > SLOW_REPEAT.into() {
             self.sequencer.account.charge(started - 1, turn);
             started = started.because(Cause::SlowOperation);
         }

@@ -5,15 +5,13 @@ use super::lower::Operation;
 use super::sequencer::Passage;
 use super::{Pipeline, Question, Spec, Turn};
 use crate::Cause;
+use crate::timing::account::SLOW_REPEAT;
 use crate::timing::g4::block::VectorUnit;
 use crate::timing::g4::sequencer::reusable;
 use crate::timing::g4::spec::Cost;
 use crate::timing::pipelined::state;
 use crate::timing::ppc::Tracked;
 use crate::timing::{History, Stamp, Trio};
-
-/// An operation that keeps its unit busy for longer than this counts as slow in itself.
-const SLOW_REPEAT: u8 = 8;
 
 /// With this many instructions in its first stages, the FPU takes none for a cycle (AN2203 p33).
 const FLOAT_BURST: usize = 4;
