@@ -47,6 +47,10 @@ pub enum Maintenance {
 pub enum Hint {
     /// Fetch one line.
     Touch,
+    /// Fetch one line, but no nearer than the L2 cache.
+    TouchOuter,
+    /// Fetch one line that will be used once, disturbing the caches as little as possible.
+    TouchTransient,
     /// Fetch this line and those that follow it in one direction.
     TouchOnward {
         /// Whether addresses fall.
@@ -78,6 +82,8 @@ pub struct Stream {
 pub enum Operands {
     /// The multiplier fits in this many bits, sign included. Every word multiply reports it.
     MultiplierBits(u8),
+    /// The quotient has this many bits. Every x86 integer divide reports it.
+    QuotientBits(u8),
     /// Floating-point work met denormal numbers. Reported only when it did.
     Denormal {
         /// How many inputs were denormal.

@@ -9,6 +9,9 @@ pub enum Flow {
     ReadsClock,
     /// The next instruction in memory, perhaps in another mode or after a trap.
     ChangesContext,
+    /// The same instruction again, for the next part of its work, or else the next in memory. It
+    /// counts as one instruction however many passes it takes.
+    Repeats,
     /// A branch, which may or may not be taken.
     Branch(Branch),
 }

@@ -4,3 +4,4 @@ pub mod bus;
 pub mod float;
 pub mod flow;
 pub mod ppc;
+pub mod x86;

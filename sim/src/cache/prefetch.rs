@@ -39,7 +39,7 @@ impl Hierarchy {
     ) -> u64 {
         self.run_streams(now, payer.sink);
         match hint {
-            Hint::Touch => {
+            Hint::Touch | Hint::TouchOuter | Hint::TouchTransient => {
                 let is_present = self.l1d.find(address).is_some();
                 payer.note(if is_present { Detail::TouchHit } else { Detail::TouchMiss });
                 return self.touch(address, false, now, payer);

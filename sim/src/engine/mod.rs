@@ -8,6 +8,7 @@ mod observer;
 mod port;
 mod ppc;
 mod translate;
+mod x86;
 
 use std::ops::ControlFlow;
 
@@ -163,7 +164,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             Flow::Branch(branch) if retired == length => Some(branch),
             _ => None,
         };
-        let taken = branch.is_some_and(|branch| next != block.end || !branch.conditional);
+        let taken = next != block.end || branch.is_some_and(|branch| !branch.conditional);
         let run = Execution { retired, effects: port.effects(), taken, next, fetch_shift: 0 };
         if observer.is_watching() {
             observer.time(model, block, run, ledger);
@@ -206,6 +207,9 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         trap: Option<A::Trap>,
     ) -> Result<(), Stop<A>> {
         let block = self.blocks.get_mut(id);
+        let is_unfinished = block.exit == Flow::Repeats && self.cpu.pc() != block.end;
+        self.ledger.totals[Event::Instructions] -= u64::from(is_unfinished);
+        let retired = retired - usize::from(is_unfinished);
         if retired == block.operations.len() {
             block.executions += 1;
         } else {

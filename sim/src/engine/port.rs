@@ -74,13 +74,17 @@ impl<'a> Effects<'a> {
         self.all().get(usize::from(place)).filter(|effect| effect.index == index)
     }
 
-    /// What the instruction at `index` reported about its operands.
-    pub fn operands(self, index: u8) -> impl Iterator<Item = Operands> + use<'a> {
+    /// The effects of the instruction at `index`, from its last to its first.
+    #[inline(always)]
+    pub fn each_of(self, index: u8) -> impl Iterator<Item = &'a Effect> + use<'a> {
         let count =
             self.of(index).map_or(0, |_| usize::from(self.0.last_effects[usize::from(index)]) + 1);
-        let own =
-            self.0.effects[..count].iter().rev().take_while(move |effect| effect.index == index);
-        own.filter_map(|effect| match effect.action {
+        self.0.effects[..count].iter().rev().take_while(move |effect| effect.index == index)
+    }
+
+    /// What the instruction at `index` reported about its operands.
+    pub fn operands(self, index: u8) -> impl Iterator<Item = Operands> + use<'a> {
+        self.each_of(index).filter_map(|effect| match effect.action {
             Action::Operands(operands) => Some(operands),
             _ => None,
         })

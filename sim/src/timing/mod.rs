@@ -39,7 +39,7 @@ pub struct Execution<'a> {
     /// How many of its instructions completed.
     pub retired: usize,
     pub effects: Effects<'a>,
-    /// Whether it ended with a taken branch.
+    /// Whether it ended with a taken branch, or with an instruction that needs another pass.
     pub taken: bool,
     /// Where that branch led.
     pub next: u64,

@@ -1,0 +1,23 @@
+//! i386 and x86-64 in user mode, as a Core 2 has them.
+//!
+//! iced-x86 decodes and formats. An [`Instruction`] is lowered once to an [`Operation`], whose
+//! handler is in one of the families under `instructions`.
+
+mod cpu;
+mod features;
+mod flags;
+mod instruction;
+mod instructions;
+mod operands;
+mod operation;
+mod step;
+mod trap;
+mod x87;
+
+pub use cpu::{Bits, Cpu, Identity, Segment, register};
+pub use features::Extension;
+pub use flags::Flags;
+pub use instruction::{Instruction, Syntax};
+pub use operation::Operation;
+pub use trap::Trap;
+pub use x87::{Extended, X87};

@@ -1,0 +1,56 @@
+//! x86 on the engine.
+
+use porbeagle_isa::x86::{Cpu, Instruction, Operation, Trap, register};
+
+use super::{Architecture, Decoded, Port};
+
+impl Architecture for Cpu {
+    type Instruction = Instruction;
+    type Operation = Operation<Port>;
+    type Trap = Trap;
+
+    const LONGEST: usize = Instruction::LONGEST;
+
+    fn decode(&self, address: u64, bytes: &[u8]) -> Option<Decoded<Self>> {
+        let instruction = Instruction::decode(self.bits, address, bytes)?;
+        Some(Decoded {
+            instruction: instruction.is_legal().then_some(instruction),
+            operation: Operation::new(&instruction),
+            length: instruction.bytes().len() as u8,
+            flow: instruction.flow(),
+        })
+    }
+
+    #[inline(always)]
+    fn execute(&mut self, operation: &Self::Operation, port: &mut Port) -> Result<(), Trap> {
+        operation.run(self, port)
+    }
+
+    #[inline(always)]
+    fn pc(&self) -> u64 {
+        self.pc
+    }
+
+    #[inline(always)]
+    fn set_pc(&mut self, address: u64) {
+        self.pc = address;
+    }
+
+    #[inline(always)]
+    fn stack_pointer(&self) -> u64 {
+        self.gpr[register::SP]
+    }
+
+    #[inline(always)]
+    fn mode(&self) -> u64 {
+        0
+    }
+
+    fn is_marked(&self) -> bool {
+        false
+    }
+
+    fn set_time_base(&mut self, ticks: u64) {
+        self.time_stamp = ticks;
+    }
+}
