@@ -3,5 +3,6 @@
 pub mod bus;
 pub mod float;
 pub mod flow;
+mod lanes;
 pub mod ppc;
 pub mod x86;

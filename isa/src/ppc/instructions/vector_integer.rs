@@ -108,11 +108,6 @@ fn saturating<E: Integer>(
 }
 
 #[inline(always)]
-fn average<E: Integer>(a: E, b: E) -> E {
-    E::wrap((a.into() + b.into() + 1) >> 1)
-}
-
-#[inline(always)]
 fn compare<E: Integer>(cpu: &mut Cpu, i: Word, holds: impl Fn(&E, &E) -> bool) {
     binary(cpu, i, |a, b| E::wrap(-i64::from(holds(&a, &b))));
     record_comparison(cpu, i);

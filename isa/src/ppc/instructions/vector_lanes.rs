@@ -5,6 +5,7 @@
 
 use bytemuck::Pod;
 
+pub use crate::lanes::{Integer, average, count};
 use crate::ppc::table::notation::*;
 use crate::ppc::{Cpu, Part, Register, Role, Suffix, Word, vscr};
 
@@ -21,12 +22,6 @@ pub const UIMM: Part = Part::Immediate(A);
 pub const RC6: Part = Part::Suffix(Suffix::RecordVector);
 pub const SETS_SAT: Part = Part::Implicit(Register::Vscr, Role::Merged);
 pub const READS_VSCR: Part = Part::Implicit(Register::Vscr, Role::Source);
-
-/// How many elements of this type fill a register.
-#[inline(always)]
-pub const fn count<E>() -> usize {
-    16 / size_of::<E>()
-}
 
 /// Where the host keeps element `n` of a `u128`. The mapping is its own inverse.
 #[inline(always)]
@@ -115,38 +110,6 @@ pub fn set_saturated<E: Pod>(
 pub fn record_saturation(cpu: &mut Cpu, saturated: bool) {
     cpu.vscr |= if saturated { vscr::SAT } else { 0 };
 }
-
-/// An integer element, or an exact result on its way to one.
-pub trait Integer: Pod + Ord + Into<i64> {
-    const LEAST: i64;
-    const GREATEST: i64;
-
-    /// The low bits of `value`.
-    fn wrap(value: i64) -> Self;
-
-    /// The nearest value to `exact`, and whether that is another.
-    #[inline(always)]
-    fn saturate<Wide: Integer>(exact: Wide) -> (Self, bool) {
-        let nearest = exact.max(Wide::wrap(Self::LEAST)).min(Wide::wrap(Self::GREATEST));
-        (Self::wrap(nearest.into()), nearest != exact)
-    }
-}
-
-macro_rules! integers {
-    ($($type:ty)*) => {$(
-        impl Integer for $type {
-            const LEAST: i64 = Self::MIN as i64;
-            const GREATEST: i64 = Self::MAX as i64;
-
-            #[inline(always)]
-            fn wrap(value: i64) -> Self {
-                value as Self
-            }
-        }
-    )*};
-}
-
-integers!(u8 u16 u32 i8 i16 i32 i64);
 
 /// The record form of a comparison sets cr6 to say that vD is all ones, or all zeros.
 #[inline(always)]
