@@ -4,7 +4,7 @@
 use std::ops::ControlFlow;
 
 use criterion::{Criterion, Throughput};
-use porbeagle_sim::{Ending, Event, Fidelity, Machine, Options, Program};
+use porbeagle_sim::{Ending, Event, Fidelity, InstructionSet, Machine, Options, Program};
 
 const GUESTS: [(&str, &str); 4] = [
     ("branches", include_str!("guests/branches.s")),
@@ -30,6 +30,9 @@ fn main() {
     let mut criterion = Criterion::default().sample_size(10).configure_from_args();
     for names in Machine::built_in_names() {
         let machine = Machine::built_in(names[0]).expect("the machine is built in");
+        if machine.instruction_set() != InstructionSet::PowerPc {
+            continue;
+        }
         for (name, source) in GUESTS {
             let program =
                 Program::from_bytes("guest.s", source.into()).expect("the guest assembles");

@@ -18,7 +18,7 @@ mod timing;
 use std::ops::ControlFlow;
 
 pub use loader::{Lines, LoadError, Program, Symbol};
-pub use machine::{Machine, MachineError, Origin, Parameter};
+pub use machine::{InstructionSet, Machine, MachineError, Origin, Parameter};
 pub use options::{Clock, Fidelity, Options, Streams};
 pub use recording::{
     AlignmentTrial, CallPath, Cause, Code, Counts, Ending, Event, Function, Loop, MissPattern,
@@ -57,6 +57,7 @@ pub fn run(
             run.on(CacheOnly::new(spec, g5::Predictor::new(core)))
         }
         (Fidelity::Cycle, Core::G970(core)) => run.on(g5::model(spec, core, memoize)),
+        (_, Core::Core2(_)) => unreachable!("a PowerPC program does not start on it"),
     })
 }
 

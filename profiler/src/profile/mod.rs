@@ -89,7 +89,7 @@ impl MachineFacts {
             loop_alignment: machine.loop_alignment(),
             bus_peak: machine.bus_peak(),
             bus_is_duplex: machine.bus_is_duplex(),
-            zero_line_mnemonic: machine.zero_line_mnemonic(),
+            zero_line_mnemonic: machine.zero_line_mnemonic().unwrap_or_default(),
         }
     }
 }

@@ -227,10 +227,14 @@ impl Outer {
         self.bus.read(now)
     }
 
-    /// A miss also fetches the other sector of its pair, no nearer than the L2 cache (AN2203 p42).
+    /// A miss also fetches the other line of its aligned pair, no nearer than the L2 cache (AN2203
+    /// p42), unless that cache has no tag for the line that missed.
     fn prefetch_neighbor(&mut self, address: u64, now: u64, payer: &mut Payer<impl Sink>) {
         let (neighbor, l2) = (address ^ self.line, &mut self.caches[0]);
-        if l2.spec.prefetch && l2.sector(neighbor).is_some_and(|sector| !sector.valid) {
+        if l2.spec.prefetch
+            && l2.sector(address).is_some()
+            && !l2.sector(neighbor).is_some_and(|sector| sector.valid)
+        {
             payer.note(Detail::L2Prefetch);
             let lookup = self.look_up(neighbor, Purpose::Keep, |_| {});
             if lookup.level == Level::Memory {

@@ -7,7 +7,7 @@ pub(crate) mod validate;
 
 use std::path::Path;
 
-use porbeagle_isa::ppc;
+use porbeagle_isa::{ppc, x86};
 
 use core::Core;
 use parameters::Parameters;
@@ -27,7 +27,17 @@ const BUILT_IN: &[BuiltIn] = &[
     BuiltIn { names: &["7455"], text: include_str!("../../machines/7455.toml") },
     BuiltIn { names: &["7447a", "g4"], text: include_str!("../../machines/7447a.toml") },
     BuiltIn { names: &["970", "g5"], text: include_str!("../../machines/970.toml") },
+    BuiltIn { names: &["core2"], text: include_str!("../../machines/core2.toml") },
 ];
+
+/// The family of programs that a machine runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InstructionSet {
+    /// PowerPC, of 32 or 64 bits.
+    PowerPc,
+    /// i386 and x86-64.
+    X86,
+}
 
 /// Why a machine cannot be had, with the fix.
 #[derive(Debug, thiserror::Error)]
@@ -135,6 +145,11 @@ impl Machine {
         self.parameters.iter()
     }
 
+    /// The family of programs that it runs.
+    pub fn instruction_set(&self) -> InstructionSet {
+        self.core.instruction_set()
+    }
+
     /// The core's clock rate.
     pub fn megahertz(&self) -> u64 {
         self.spec.clock.mhz
@@ -165,9 +180,11 @@ impl Machine {
         self.spec.bus.duplex
     }
 
-    /// The instruction that zeroes a whole line, however the system has set the processor up.
-    pub fn zero_line_mnemonic(&self) -> &'static str {
-        if self.spec.cpu.dcbz_bytes.is_some() { "dcbzl" } else { "dcbz" }
+    /// The instruction that zeroes a whole line, however the system has set the processor up, if
+    /// there is one.
+    pub fn zero_line_mnemonic(&self) -> Option<&'static str> {
+        (self.instruction_set() == InstructionSet::PowerPc)
+            .then_some(if self.spec.cpu.dcbz_bytes.is_some() { "dcbzl" } else { "dcbz" })
     }
 
     /// The boundary, in bytes, on which hot loops should start.
@@ -178,6 +195,18 @@ impl Machine {
     pub(crate) fn ppc_model(&self) -> ppc::Model {
         let line_bytes = self.spec.l1d.line as u16;
         let dcbz_bytes = self.spec.cpu.dcbz_bytes.unwrap_or(line_bytes);
-        ppc::Model { pvr: self.spec.cpu.pvr, bits64: self.core.is_64_bit(), dcbz_bytes, line_bytes }
+        let (pvr, bits64) = (self.spec.cpu.version, self.core.is_64_bit());
+        ppc::Model { pvr, bits64, dcbz_bytes, line_bytes }
+    }
+
+    /// What `cpuid` reports.
+    pub fn x86_identity(&self) -> x86::Identity {
+        let Spec { cpu, clock, l1d, l1i, l2, .. } = &self.spec;
+        x86::Identity {
+            signature: cpu.version,
+            megahertz: clock.mhz,
+            line_bytes: l1d.line,
+            caches: [(l1d.size, l1d.ways), (l1i.size, l1i.ways), (l2.size, l2.ways)],
+        }
     }
 }

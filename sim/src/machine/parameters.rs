@@ -50,7 +50,7 @@ impl Parameter {
         let mut units = [(20, "MiB"), (10, "KiB")].into_iter();
         match units.find(|(shift, _)| self.is_size() && number > 0 && number % (1 << shift) == 0) {
             Some((shift, unit)) => format!("{}{unit}", number >> shift),
-            None if self.key.ends_with(".pvr") => format!("{number:#010x}"),
+            None if matches!(&*self.key, "cpu.pvr" | "cpu.signature") => format!("{number:#010x}"),
             None => number.to_string(),
         }
     }

@@ -21,7 +21,9 @@ pub struct Spec {
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Cpu {
-    pub pvr: u32,
+    /// What the processor says that it is: PowerPC's PVR, or the signature of x86's `cpuid`.
+    #[serde(alias = "pvr", alias = "signature")]
+    pub version: u32,
     /// Bytes that `dcbz` clears, if that can be less than a line.
     pub dcbz_bytes: Option<u16>,
 }
@@ -70,6 +72,7 @@ pub struct DataCache {
     /// Lines that loads and touches can be waiting for at once.
     pub load_misses: usize,
     /// Cycles between the touches of data streams.
+    #[serde(default)]
     pub stream_repeat: u64,
     /// Whether stores go on to the L2 cache, and leave this one alone when they miss it.
     #[serde(default)]
@@ -105,6 +108,7 @@ pub struct Prefetcher {
     /// Recent misses that are remembered in case they start a stream.
     pub filter: usize,
     /// Lines by which a stream runs ahead of the program in each cache.
+    #[serde(default)]
     pub l1_lead: u64,
     pub l2_lead: u64,
 }
@@ -158,6 +162,7 @@ pub struct SystemCosts {
     /// Each KiB that a system call copies to or from the guest.
     pub copy_per_kib: u64,
     /// Trapping on an instruction and completing it in software.
+    #[serde(default)]
     pub emulation: u64,
     /// Computing a square root there, on top of that, if the processor has no `fsqrt`.
     #[serde(default)]

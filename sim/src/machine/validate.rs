@@ -11,10 +11,10 @@ pub const MAX_LINE_BYTES: usize = 256;
 fn range(key: &str) -> (i64, i64) {
     let (table, name) = key.rsplit_once('.').unwrap_or(("", key));
     match (table, name) {
-        (_, "pvr") => (0, u32::MAX.into()),
+        (_, "pvr" | "signature") => (0, u32::MAX.into()),
         (_, "size") => (256, 256 << 20),
         (_, "line") => (16, MAX_LINE_BYTES as i64),
-        (_, "ways" | "target_ways") => (1, 16),
+        (_, "ways" | "target_ways" | "loop_ways") => (1, 16),
         (_, "sectors") => (1, 4),
         ("system", _) => (0, 1_000_000),
         ("l1i", "prefetch_lines") | ("bus", "turnaround_beats") | ("prefetcher", "streams") => {
@@ -101,9 +101,6 @@ fn check(spec: &Spec) -> Result<(), String> {
     if let Some(erat) = erat {
         check_cache("erat.entries", erat.entries, erat.ways, 1, erat.replacement)?;
     }
-    require(!l2.prefetch || l2.sectors > 1, || {
-        "l2.prefetch needs l2.sectors to be at least 2: set l2.prefetch=false".into()
-    })?;
 
     let mut latencies = vec![("l1d", l1d.latency)];
     for (name, cache) in outer {

@@ -93,6 +93,7 @@ impl Monitor {
             Core::G7400(_) => Layout::G7400,
             Core::G7450(_) => Layout::G7450,
             Core::G970(_) => Layout::G970,
+            Core::Core2(_) => unreachable!("a PowerPC program does not start on it"),
         };
         cpu.monitor.layout = layout;
         Self {

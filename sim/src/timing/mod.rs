@@ -2,6 +2,7 @@
 
 mod account;
 mod cache_only;
+pub mod core2;
 mod count;
 pub mod g4;
 pub mod g5;

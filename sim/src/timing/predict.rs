@@ -52,3 +52,54 @@ impl LinkStack {
         self.addresses.clear();
     }
 }
+
+/// A set-associative table that gives up its least recently used entry. The low bits of a key choose
+/// the set, and no key is `u32::MAX`.
+#[derive(Clone)]
+pub struct Table<T> {
+    /// Each set has its most recently used entry first.
+    entries: Vec<(u32, T)>,
+    set_mask: usize,
+    ways: usize,
+}
+
+impl<T: Copy + Default> Table<T> {
+    /// There is a power of two of sets.
+    pub fn new(entries: u64, ways: u64) -> Self {
+        Self {
+            entries: vec![(u32::MAX, T::default()); entries as usize],
+            set_mask: (entries / ways) as usize - 1,
+            ways: ways as usize,
+        }
+    }
+
+    #[inline(always)]
+    fn set(&mut self, key: u32) -> &mut [(u32, T)] {
+        &mut self.entries[(key as usize & self.set_mask) * self.ways..][..self.ways]
+    }
+
+    #[inline(always)]
+    pub fn get(&mut self, key: u32) -> Option<&mut T> {
+        let set = self.set(key);
+        let way = set.iter().position(|(held, _)| *held == key)?;
+        (0..way).rev().for_each(|way| set.swap(way, way + 1));
+        Some(&mut set[0].1)
+    }
+
+    /// `key` must be absent.
+    pub fn insert(&mut self, key: u32, value: T) {
+        let set = self.set(key);
+        set.rotate_right(1);
+        set[0] = (key, value);
+    }
+
+    /// Gives `key` a value, and returns the one that it had.
+    #[inline(always)]
+    pub fn replace(&mut self, key: u32, value: T) -> Option<T> {
+        let old = self.get(key).map(|old| std::mem::replace(old, value));
+        if old.is_none() {
+            self.insert(key, value);
+        }
+        old
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use porbeagle_sim::{Counts, Ending, Fidelity, Machine, Program, Streams};
+use porbeagle_sim::{Counts, Ending, Fidelity, InstructionSet, Machine, Program, Streams};
 
 use crate::attribution::MIX;
 use crate::harness::*;
@@ -174,6 +174,9 @@ fn alternatives(value: &str) -> Vec<String> {
 
 fn every_parameter_changes_some_result(name: &str) {
     let machine = Machine::built_in(name).unwrap();
+    if machine.instruction_set() != InstructionSet::PowerPc {
+        return;
+    }
     let programs = workloads(&machine);
     let baseline: Vec<_> = programs.iter().map(|program| result(&machine, program)).collect();
     let idle = machine.parameters().filter(|parameter| {
@@ -190,7 +193,7 @@ fn every_parameter_changes_some_result(name: &str) {
 }
 
 #[test]
-fn every_parameter_of_every_machine_changes_some_result() {
+fn every_parameter_of_every_powerpc_changes_some_result() {
     std::thread::scope(|scope| {
         for names in Machine::built_in_names() {
             scope.spawn(|| every_parameter_changes_some_result(names[0]));

@@ -33,6 +33,10 @@ pub fn start(
     machine: &Machine,
     options: &Options,
 ) -> Result<Process<Cpu>, LoadError> {
+    if machine.instruction_set() != crate::InstructionSet::PowerPc {
+        let problem = "is a PowerPC program, which a Core 2 cannot run: use --cpu g4 or --cpu g5";
+        return Err(LoadError::about(program.name(), problem));
+    }
     let (model, is_64_bit) = (machine.ppc_model(), abi.word == 8);
     if is_64_bit && !model.bits64 {
         let problem = "is a 64-bit program, which a G4 cannot run: use --cpu g5";
