@@ -1,6 +1,6 @@
 //! The registers that a user program can see.
 
-use super::{Flags, X87};
+use super::{Flags, Identity, X87};
 
 /// The numbers of the general registers, as indices into [`Cpu::gpr`].
 #[expect(missing_docs, reason = "the names are the manual's")]
@@ -48,27 +48,6 @@ impl Segment {
     pub const FS: usize = 4;
     /// The place of GS.
     pub const GS: usize = 5;
-}
-
-/// What `cpuid` says of the parts that differ between machines.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Identity {
-    /// The family, model and stepping, as leaf 1 has them.
-    pub signature: u32,
-    /// The clock rate, for the brand string.
-    pub megahertz: u64,
-    /// Bytes in a cache line.
-    pub line_bytes: u64,
-    /// The bytes and the ways of the L1 data cache, the L1 instruction cache and the L2 cache.
-    pub caches: [(u64, u64); 3],
-}
-
-impl Default for Identity {
-    /// A Conroe of stepping B2 with the 4 MiB L2 cache.
-    fn default() -> Self {
-        let caches = [(32 << 10, 8), (32 << 10, 8), (4 << 20, 16)];
-        Self { signature: 0x6f6, megahertz: 2400, line_bytes: 64, caches }
-    }
 }
 
 /// One processor's registers.

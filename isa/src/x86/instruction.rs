@@ -1,8 +1,8 @@
 //! A decoded instruction: what follows it, and how it is written.
 
 use iced_x86::{
-    Decoder, DecoderError, DecoderOptions, FlowControl, Formatter, GasFormatter, IntelFormatter,
-    Mnemonic, OpKind,
+    CodeSize, Decoder, DecoderError, DecoderOptions, FlowControl, Formatter, GasFormatter,
+    IntelFormatter, Mnemonic, OpKind,
 };
 
 use super::{Bits, Extension, features};
@@ -51,6 +51,23 @@ impl Instruction {
     /// Its bytes, prefixes included.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes[..self.decoded.len()]
+    }
+
+    /// Whether `prefix` is among its prefixes, whatever it means there.
+    pub fn has_prefix(&self, prefix: u8) -> bool {
+        let is_long = self.decoded.code_size() == CodeSize::Code64;
+        let is_prefix = |byte: &&u8| match byte {
+            0x26 | 0x2e | 0x36 | 0x3e | 0x64..=0x67 | 0xf0 | 0xf2 | 0xf3 => true,
+            0x40..=0x4f => is_long,
+            _ => false,
+        };
+        self.bytes().iter().take_while(is_prefix).any(|&byte| byte == prefix)
+    }
+
+    /// The bytes of its addresses, and of the count of a loop or a string.
+    pub(super) fn address_size(&self) -> u8 {
+        let usual = if self.decoded.code_size() == CodeSize::Code64 { 8 } else { 4 };
+        if self.has_prefix(0x67) { usual / 2 } else { usual }
     }
 
     /// The later extension that it belongs to, if any.

@@ -6,6 +6,7 @@
 mod cpu;
 mod features;
 mod flags;
+mod identity;
 mod instruction;
 mod instructions;
 mod operands;
@@ -14,9 +15,10 @@ mod step;
 mod trap;
 mod x87;
 
-pub use cpu::{Bits, Cpu, Identity, Segment, register};
+pub use cpu::{Bits, Cpu, Segment, register};
 pub use features::Extension;
 pub use flags::Flags;
+pub use identity::Identity;
 pub use instruction::{Instruction, Syntax};
 pub use operation::Operation;
 pub use trap::Trap;

@@ -1,6 +1,6 @@
 //! An instruction's operands, lowered to what a handler needs.
 
-use iced_x86::{Code, CodeSize, Instruction, OpKind, Register};
+use iced_x86::{Code, Instruction, OpKind, Register};
 
 use super::{Cpu, Segment};
 
@@ -62,30 +62,16 @@ pub(super) struct Address {
 }
 
 impl Address {
-    fn new(instruction: &Instruction) -> Self {
-        let is_relative = instruction.is_ip_rel_memory_operand();
+    fn new(instruction: &Instruction, size: u8) -> Self {
         let base = Some(instruction.memory_base()).filter(|base| base.is_gpr());
         let index = Some(instruction.memory_index()).filter(|index| index.is_gpr());
-        let has = |kinds: [OpKind; 2]| instruction.op_kinds().any(|kind| kinds.contains(&kind));
-        let bytes = match base.or(index) {
-            Some(register) => register.size(),
-            None if is_relative => instruction.memory_base().size(),
-            None if has([OpKind::MemorySegSI, OpKind::MemoryESDI]) => 2,
-            None if has([OpKind::MemorySegESI, OpKind::MemoryESEDI]) => 4,
-            None if has([OpKind::MemorySegDI; 2]) => 2,
-            None if has([OpKind::MemorySegEDI; 2]) => 4,
-            None if instruction.memory_displ_size() == 2 => 2,
-            None if instruction.memory_displ_size() == 4 => 4,
-            None if instruction.code_size() == CodeSize::Code64 => 8,
-            None => 4,
-        };
         Self {
             displacement: instruction.memory_displacement64(),
             base: base.map_or(0, number),
             base_scale: base.is_some().into(),
             index: index.map_or(0, number),
             index_scale: index.map_or(0, |_| instruction.memory_index_scale() as u8),
-            dropped_bits: 64 - 8 * bytes as u8,
+            dropped_bits: 64 - 8 * size,
             segment: match instruction.segment_prefix() {
                 Register::FS => Segment::FS as u8,
                 Register::GS => Segment::GS as u8,
@@ -154,8 +140,9 @@ fn stack_item(instruction: &Instruction) -> u8 {
     }
 }
 
-pub(super) fn lower(instruction: &Instruction) -> (Shape, Operands) {
+pub(super) fn lower(whole: &super::Instruction) -> (Shape, Operands) {
     use OpKind::*;
+    let instruction = whole.decoded();
     let mut shape =
         Shape { operands: [(Place::Absent, 0); 3], stack_item: stack_item(instruction) };
     let (mut immediate, mut registers) = (instruction.ip(), [0; 3]);
@@ -183,5 +170,8 @@ pub(super) fn lower(instruction: &Instruction) -> (Shape, Operands) {
             _ => (Place::Memory, instruction.memory_size().size().min(255) as u8),
         };
     }
-    (shape, Operands { immediate, address: Address::new(instruction), registers })
+    (
+        shape,
+        Operands { immediate, address: Address::new(instruction, whole.address_size()), registers },
+    )
 }

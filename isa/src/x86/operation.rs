@@ -23,7 +23,7 @@ impl<B> Copy for Operation<B> {}
 impl<B: Bus> Operation<B> {
     /// The operation for `instruction`. It traps if that is illegal.
     pub fn new(instruction: &Instruction) -> Self {
-        let (shape, operands) = operands::lower(instruction.decoded());
+        let (shape, operands) = operands::lower(instruction);
         Self { handler: instructions::handler(instruction), operands, shape }
     }
 

@@ -67,7 +67,7 @@ impl<B: Bus> Step<'_, B> {
     #[inline(always)]
     pub fn aligned_address(&self) -> Outcome<u64> {
         let address = self.address();
-        if address % 16 == 0 { Ok(address) } else { Err(Trap::Misaligned(address)) }
+        if address.is_multiple_of(16) { Ok(address) } else { Err(Trap::Misaligned(address)) }
     }
 
     /// An integer operand of 1, 2, 4 or 8 bytes, extended with zeros. An immediate counts as 8.

@@ -1,0 +1,116 @@
+//! String instructions. With a `rep` prefix one runs in passes, as it does between interrupts on
+//! hardware: each pass leaves the registers ready for the next, and `pc` on the instruction.
+
+use iced_x86::Mnemonic::*;
+
+use super::arithmetic::Sum;
+use crate::bus::Bus;
+use crate::x86::register::{AX, CX, DI, SI};
+use crate::x86::step::{Handler, Outcome, Step};
+
+/// A forward copy or fill does this much in a pass, up to a boundary of its destination.
+const PASS_BYTES: u64 = 64;
+
+/// No pass reads across one of these, so that a fault finds all before it done.
+const PAGE_BYTES: u64 = 4096;
+
+pub(super) fn handler<B: Bus>(instruction: &iced_x86::Instruction) -> Handler<B> {
+    let (repe, repne) = (instruction.has_repe_prefix(), instruction.has_repne_prefix());
+    let repeats = repe || repne;
+    match instruction.mnemonic() {
+        Movsb | Movsw | Movsd | Movsq if repeats => |x| repeat(x, movs, None),
+        Movsb | Movsw | Movsd | Movsq => |x| movs(x, 1).map(drop),
+        Stosb | Stosw | Stosd | Stosq if repeats => |x| repeat(x, stos, None),
+        Stosb | Stosw | Stosd | Stosq => |x| stos(x, 1).map(drop),
+        Lodsb | Lodsw | Lodsd | Lodsq if repeats => |x| repeat(x, lods, None),
+        Lodsb | Lodsw | Lodsd | Lodsq => |x| lods(x, 1).map(drop),
+        Cmpsb | Cmpsw | Cmpsd | Cmpsq if repe => |x| repeat(x, cmps, Some(true)),
+        Cmpsb | Cmpsw | Cmpsd | Cmpsq if repne => |x| repeat(x, cmps, Some(false)),
+        Cmpsb | Cmpsw | Cmpsd | Cmpsq => |x| cmps(x, 1).map(drop),
+        _ if repe => |x| repeat(x, scas, Some(true)),
+        _ if repne => |x| repeat(x, scas, Some(false)),
+        _ => |x| scas(x, 1).map(drop),
+    }
+}
+
+/// Makes one pass, which is offered the elements that are left and says how many it did. Another
+/// follows if some remain and the zero flag is as `while_zero` asks.
+fn repeat<B: Bus>(
+    x: &mut Step<B>,
+    pass: impl Fn(&mut Step<B>, u64) -> Outcome<u64>,
+    while_zero: Option<bool>,
+) -> Outcome {
+    let counter = x.operands.address.size();
+    let count = x.get(CX, counter);
+    if count == 0 {
+        return Ok(());
+    }
+    let left = count - pass(x, count)?;
+    x.set(CX, counter, left);
+    if left != 0 && while_zero.is_none_or(|zero| zero == x.cpu.flags.zero) {
+        x.cpu.pc = x.immediate();
+    }
+    Ok(())
+}
+
+fn source(x: &Step<impl Bus>) -> u64 {
+    x.operands.address.linear(x.get(SI, x.operands.address.size()), x.cpu)
+}
+
+/// It is always in ES.
+fn destination(x: &Step<impl Bus>) -> u64 {
+    x.get(DI, x.operands.address.size())
+}
+
+/// Moves index registers past `elements`, and returns that number.
+fn advance(x: &mut Step<impl Bus>, registers: &[usize], elements: u64) -> Outcome<u64> {
+    let bytes = elements * x.size(0) as u64;
+    let step = if x.cpu.flags.direction { bytes.wrapping_neg() } else { bytes };
+    for &register in registers {
+        x.set(register, x.operands.address.size(), x.cpu.gpr[register].wrapping_add(step));
+    }
+    Ok(elements)
+}
+
+/// How many of `wanted` elements a copy or fill can do at once, in no more than `room` bytes.
+fn at_once(x: &Step<impl Bus>, wanted: u64, room: u64) -> u64 {
+    let room = room.min(PASS_BYTES - destination(x) % PASS_BYTES);
+    if x.cpu.flags.direction { 1 } else { (room / x.size(0) as u64).clamp(1, wanted) }
+}
+
+fn movs(x: &mut Step<impl Bus>, wanted: u64) -> Outcome<u64> {
+    let (from, to) = (source(x), destination(x));
+    // A destination just above the source must be read again after it has been written.
+    let elements = at_once(x, wanted, to.wrapping_sub(from).min(PAGE_BYTES - from % PAGE_BYTES));
+    let bytes = &mut [0; PASS_BYTES as usize][..elements as usize * x.size(0)];
+    x.bus.read(from, bytes)?;
+    x.bus.write(to, bytes)?;
+    advance(x, &[SI, DI], elements)
+}
+
+fn stos(x: &mut Step<impl Bus>, wanted: u64) -> Outcome<u64> {
+    let (elements, size, value) = (at_once(x, wanted, PASS_BYTES), x.size(0), x.cpu.gpr[AX]);
+    let bytes: [u8; PASS_BYTES as usize] =
+        std::array::from_fn(|place| (value >> (8 * (place & (size - 1)))) as u8);
+    x.bus.write(destination(x), &bytes[..elements as usize * size])?;
+    advance(x, &[DI], elements)
+}
+
+fn lods(x: &mut Step<impl Bus>, _: u64) -> Outcome<u64> {
+    let value = x.load(source(x), x.size(0))?;
+    x.set(AX, x.size(0), value);
+    advance(x, &[SI], 1)
+}
+
+fn cmps(x: &mut Step<impl Bus>, _: u64) -> Outcome<u64> {
+    let size = x.size(0);
+    let (first, second) = (x.load(source(x), size)?, x.load(destination(x), size)?);
+    Sum::difference(first, second, false, size).set_flags(&mut x.cpu.flags);
+    advance(x, &[SI, DI], 1)
+}
+
+fn scas(x: &mut Step<impl Bus>, _: u64) -> Outcome<u64> {
+    let (size, found) = (x.size(0), x.load(destination(x), x.size(0))?);
+    Sum::difference(x.get(AX, size), found, false, size).set_flags(&mut x.cpu.flags);
+    advance(x, &[DI], 1)
+}
