@@ -18,6 +18,8 @@ impl Format {
     pub const SINGLE: Self = Self { precision: 24, exponent_bits: 8 };
     /// IEEE 754 binary64.
     pub const DOUBLE: Self = Self { precision: 53, exponent_bits: 11 };
+    /// The x87's double extended precision, which [`Extended`](super::Extended) encodes.
+    pub const EXTENDED: Self = Self { precision: 64, exponent_bits: 15 };
 
     /// The exponent of the largest finite numbers, which is also the bias.
     #[inline]
@@ -38,19 +40,24 @@ impl Format {
     }
 
     #[inline]
-    const fn fraction_bits(self) -> u32 {
+    pub(super) const fn fraction_bits(self) -> u32 {
         self.precision - 1
     }
 
     #[inline]
-    const fn sign_bit(self) -> u64 {
+    pub(super) const fn sign_bit(self) -> u64 {
         1 << (self.exponent_bits + self.fraction_bits())
     }
 
     /// The encoding of +∞.
     #[inline]
-    const fn infinity(self) -> u64 {
+    pub(super) const fn infinity(self) -> u64 {
         self.sign_bit() - (1 << self.fraction_bits())
+    }
+
+    /// Whether `number` is finite and beyond the largest numbers of this format.
+    pub(crate) fn is_huge(self, number: Number) -> bool {
+        number.exponent() > Some(self.max_exponent())
     }
 
     /// Whether `number` is too small to be normal in this format, and not zero.

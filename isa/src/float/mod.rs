@@ -15,11 +15,16 @@
 //!
 //! [`host`] gets the same answers faster in the common case.
 
+pub(crate) mod elementary;
+mod extended;
 mod format;
 pub mod host;
 mod number;
+pub(crate) mod ordinary;
 mod round;
 
+pub(crate) use extended::Class;
+pub use extended::Extended;
 pub use format::Format;
 pub use number::Number;
 pub use round::{Rounded, Rounding, Target, Tininess};

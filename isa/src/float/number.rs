@@ -42,7 +42,7 @@ impl Number {
     }
 
     #[inline]
-    pub(super) fn infinity(negative: bool) -> Self {
+    pub(crate) fn infinity(negative: bool) -> Self {
         Self { negative, magnitude: Infinite }
     }
 
@@ -85,8 +85,14 @@ impl Number {
 
     /// The exponent of the leading one, if there is one.
     #[inline]
-    pub(super) fn exponent(self) -> Option<i32> {
+    pub(crate) fn exponent(self) -> Option<i32> {
         if let Finite { exponent, .. } = self.magnitude { Some(exponent) } else { None }
+    }
+
+    /// This magnitude with the given sign.
+    #[inline]
+    pub(crate) fn with_sign(self, negative: bool) -> Self {
+        Self { negative, ..self }
     }
 
     /// This times 2^`power`.
@@ -160,6 +166,23 @@ impl Number {
                 Some(Self::new(negative, digits, a_unit - b_unit - 66))
             }
         }
+    }
+
+    /// The exact remainder, and the magnitude of the quotient, which is truncated or else the nearest.
+    ///
+    /// The exponent of the divisor must be less than 64 below that of the dividend.
+    pub(crate) fn remainder(self, divisor: Self, nearest: bool) -> Option<(Self, u64)> {
+        let (a, a_unit) = self.digits().filter(|_| !divisor.is_zero())?;
+        let Some((b, b_unit)) = divisor.digits().filter(|&(_, unit)| a != 0 && unit <= a_unit + 1)
+        else {
+            return Some((self, 0));
+        };
+        let (a, b) = (a << (a_unit + 1 - b_unit), b << 1);
+        let (quotient, rest) = (a / b, a % b);
+        let overshoots = nearest && 2 * rest + (quotient & 1) > b;
+        let rest = if overshoots { b - rest } else { rest };
+        let remainder = Self::new(self.negative != overshoots, rest, b_unit - 1);
+        Some((remainder, (quotient + u128::from(overshoots)) as u64))
     }
 
     /// The square root. That of −0 is −0.
