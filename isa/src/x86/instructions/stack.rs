@@ -17,7 +17,7 @@ pub(super) const fn handler<B: Bus>(mnemonic: Mnemonic) -> Option<Handler<B>> {
         Mnemonic::Popf | Mnemonic::Popfd | Mnemonic::Popfq => |x| undoably(x, popf),
         Mnemonic::Pusha | Mnemonic::Pushad => pusha,
         Mnemonic::Popa | Mnemonic::Popad => popa,
-        Mnemonic::Enter => |x| undoably(x, enter),
+        Mnemonic::Enter => enter,
         Mnemonic::Leave => leave,
         _ => return None,
     })
@@ -89,18 +89,28 @@ fn enter(x: &mut Step<impl Bus>) -> Outcome {
     let (size, level) =
         (usize::from(x.shape.stack_item), usize::from(x.operands.registers[1] % 32));
     let (outer, frame) = (x.cpu.gpr[BP], x.stack_plus(-(size as i64)));
-    let mut bytes = [0; 8 * 32];
-    let items = &mut bytes[..(level + 1) * size];
+    let items = &mut [0; 8 * 32][..(level + 1) * size];
+    let pushed = x.stack_plus(-(items.len() as i64));
+    let top = x.stack_plus(-(items.len() as i64 + x.immediate() as i64));
     items[..size].copy_from_slice(&frame.to_le_bytes()[..size]);
-    if level > 1 {
-        let display = &mut items[size..level * size];
-        x.bus
-            .read(outer.wrapping_sub(display.len() as u64) & x.cpu.bits.address_mask(), display)?;
-    }
     items[level * size..].copy_from_slice(&outer.to_le_bytes()[..size]);
-    x.cpu.gpr[SP] = x.stack_plus(-(items.len() as i64));
-    x.bus.write(x.cpu.gpr[SP], items)?;
-    x.cpu.gpr[SP] = x.stack_plus(-(x.immediate() as i64));
+    if level > 1 {
+        let display = outer.wrapping_sub((level * size) as u64) & x.cpu.bits.address_mask();
+        x.bus.read(display.wrapping_add(size as u64), &mut items[size..level * size])?;
+        // They are copied one at a time from the top, so one may have been overwritten by then.
+        for place in (size..level * size).rev() {
+            let origin = display.wrapping_add(place as u64).wrapping_sub(pushed) as usize;
+            if ((place / size + 1) * size..items.len()).contains(&origin) {
+                items[place] = items[origin];
+            }
+        }
+    }
+    // The processor makes sure that the whole frame is there.
+    if top != pushed {
+        x.load(top, 1)?;
+    }
+    x.bus.write(pushed, items)?;
+    x.cpu.gpr[SP] = top;
     x.set(BP, size, frame);
     Ok(())
 }
