@@ -22,6 +22,8 @@ pub struct Bus {
     line_time: u64,
     address_time: u64,
     turnaround: u64,
+    gap: u64,
+    prefetch_backlog: Option<u64>,
     pub address_free: u64,
     /// When the data path is free: one for both directions, or one for reads and one for writes.
     data_free: [u64; 2],
@@ -37,6 +39,8 @@ impl Bus {
             line_time: l1d.line / bus.width * bus.beat,
             address_time: bus.address_beats * bus.beat,
             turnaround: bus.turnaround_beats * bus.beat,
+            gap: bus.line_gap,
+            prefetch_backlog: bus.prefetch_backlog,
             address_free: 0,
             data_free: [0; 2],
             duplex: bus.duplex,
@@ -52,13 +56,22 @@ impl Bus {
         self.address_free
     }
 
-    /// Books a line's beats to start no sooner than `earliest`, and returns when they end.
-    fn transfer(&mut self, earliest: u64, writing: bool) -> u64 {
+    /// Books `time` for beats that start no sooner than `earliest`, and returns when they end.
+    fn transfer(&mut self, earliest: u64, time: u64, writing: bool) -> u64 {
         let turned = std::mem::replace(&mut self.writing, writing) != writing;
         let free = &mut self.data_free[usize::from(self.duplex && writing)];
         let idle = if turned && !self.duplex { self.turnaround } else { 0 };
-        *free = earliest.max(*free + idle) + self.line_time;
-        *free
+        let end = earliest.max(*free + idle) + time;
+        *free = end + self.gap;
+        end
+    }
+
+    /// How many more lines the hardware prefetchers may ask for at `now`.
+    pub fn room_for_prefetches(&self, now: u64) -> u64 {
+        self.prefetch_backlog.map_or(u64::MAX, |most| {
+            let wait = self.data_free[0].saturating_sub(now + self.latency);
+            most.saturating_sub(wait / (self.line_time + self.gap))
+        })
     }
 
     /// How long before the end of its line the beat for `address` comes, when the beat for `first`
@@ -72,14 +85,18 @@ impl Bus {
     /// Reads a line for an access that began at `now`.
     pub fn read(&mut self, now: u64) -> Arrival {
         let granted = self.broadcast(now) - self.address_time;
-        let whole = self.transfer((granted + self.latency).saturating_sub(self.beat), false);
+        let whole = self.transfer(
+            (granted + self.latency).saturating_sub(self.beat),
+            self.line_time,
+            false,
+        );
         Arrival { critical: whole - self.line_time + self.beat, whole }
     }
 
-    /// Writes a line, and returns when it has gone. It waits in a castout queue, so its address
+    /// Writes a line or less, and returns when it has gone. It waits in a castout queue, so its address
     /// holds up no read.
-    pub fn write(&mut self, now: u64) -> u64 {
+    pub fn write(&mut self, bytes: u64, now: u64) -> u64 {
         let addressed = self.address_free.max(now) + self.address_time;
-        self.transfer(addressed, true)
+        self.transfer(addressed, bytes.div_ceil(self.width) * self.beat, true)
     }
 }

@@ -3,6 +3,7 @@
 use porbeagle_isa::bus::Maintenance;
 
 use super::bus::Arrival;
+use super::l1_prefetch::Rise;
 use super::outer::{Lookup, Purpose};
 use super::prefetch::Prefetcher;
 use super::tags::Slot;
@@ -22,6 +23,7 @@ pub struct Line {
     dirty: bool,
     /// Whether a victim cache should take it when it is evicted.
     worth_keeping: bool,
+    pub(super) rise: Rise,
 }
 
 /// What a load found in the L1 cache. Times are when an integer load's result could be used.
@@ -80,7 +82,12 @@ impl Hierarchy {
         let first = (address & (self.spec.line - 1)) as u8;
         let old = std::mem::replace(
             &mut self.lines[slot],
-            Line { first, worth_keeping, ..Line::default() },
+            Line {
+                first,
+                worth_keeping,
+                rise: Rise::new(self.l1_prefetcher.rising_loads),
+                ..Line::default()
+            },
         );
         if let Some(evicted) =
             evicted.filter(|_| old.dirty || old.worth_keeping && self.outer.takes_victims())
@@ -122,11 +129,13 @@ impl Hierarchy {
     /// Fills a line through the load miss queue. Also returns when it got its entry.
     pub(super) fn fill_queued(
         &mut self,
+        address: u64,
         slot: Slot,
         lookup: Lookup,
         now: u64,
         payer: &mut Payer<impl Sink>,
     ) -> (u64, Arrival, Level) {
+        self.stop_combining(address, now, payer);
         let (entry, free) = self.free_load_miss();
         let (arrival, source) = self.fill(slot, lookup, now.max(free), payer);
         self.load_misses[entry] = arrival.whole;
@@ -135,27 +144,32 @@ impl Hierarchy {
 
     /// The line for `address`, if it is easily found and has nothing outstanding at `now`.
     #[inline(always)]
-    fn settled_line(&mut self, address: u64, now: u64) -> Option<&mut Line> {
-        let line = self.lines.get_mut(self.l1d.access_quickly(address)?)?;
-        (line.arrival <= now && line.prefetcher.is_none()).then_some(line)
+    fn settled_line(&mut self, address: u64, now: u64) -> Option<(Slot, &mut Line)> {
+        let slot = self.l1d.access_quickly(address)?;
+        let line = self.lines.get_mut(slot)?;
+        (line.arrival <= now && line.prefetcher.is_none()).then_some((slot, line))
     }
 
     /// Makes an ordinary load if it is a plain hit. If it is not, nothing is lost by going on to
-    /// [`Self::load`].
+    /// [`Self::translate_load`] and [`Self::load`].
     #[inline(always)]
     pub fn loads_quickly(&mut self, address: u64, now: u64, payer: &mut Payer<impl Sink>) -> bool {
-        let hit = self.settled_line(address, now).is_some();
-        if hit {
-            payer.sink.accessed(payer.site, address, false);
+        let Some((slot, _)) = self.settled_line(address, now) else { return false };
+        if self.watches_loads {
+            if !self.translation.load_hits_quickly(address) {
+                return false;
+            }
+            self.watch_load(slot, address, now, payer);
         }
-        hit
+        payer.sink.accessed(payer.site, address, false);
+        true
     }
 
     /// The same for an ordinary store to a write-back cache.
     #[inline(always)]
     pub fn stores_quickly(&mut self, address: u64, now: u64, payer: &mut Payer<impl Sink>) -> bool {
         let hit = !self.spec.write_through
-            && self.settled_line(address, now).map(|line| line.dirty = true).is_some();
+            && self.settled_line(address, now).map(|(_, line)| line.dirty = true).is_some();
         if hit {
             payer.sink.accessed(payer.site, address, false);
         }
@@ -196,14 +210,22 @@ impl Hierarchy {
             payer.count(Event::L1dMisses, 1);
             payer.note(Detail::LoadFrom(lookup.level));
             count_outer(address, &lookup, payer);
-            let (accepted, arrival, source) = self.fill_queued(slot, lookup, now, payer);
-            self.detect_stream(address, true, accepted, payer);
+            self.credit_toucher(&lookup, now, payer);
+            let (accepted, arrival, source) = self.fill_queued(address, slot, lookup, now, payer);
+            self.show_l1_prefetcher(address, true, accepted, payer);
+            self.show_l2_prefetcher(address, source, accepted, payer);
+            if self.watches_loads {
+                self.watch_load(slot, address, accepted, payer);
+            }
             return Found::Miss { accepted, data: arrival.critical, source };
         };
         payer.sink.accessed(payer.site, address, false);
         let Line { arrival, source, dirty, first, .. } = self.lines[slot];
         if prefetcher.is_some() {
-            self.detect_stream(address, false, now, payer);
+            self.show_l1_prefetcher(address, false, now, payer);
+        }
+        if self.watches_loads {
+            self.watch_load(slot, address, now, payer);
         }
         if arrival <= usable {
             return Found::Hit;
@@ -243,6 +265,8 @@ impl Hierarchy {
             None => {
                 let (slot, lookup) = self.allocate(address, transient, payer);
                 self.lines[slot].dirty = true;
+                self.credit_toucher(&lookup, now, payer);
+                self.stop_combining(address, now, payer);
                 lookup
             }
         };
@@ -268,6 +292,20 @@ impl Hierarchy {
         now: u64,
         payer: &mut Payer<impl Sink>,
     ) -> u64 {
+        if self.spec.queues_store_misses {
+            self.serve_queued(miss, overwritten, now, payer)
+        } else {
+            self.serve_at_once(miss, overwritten, now, payer)
+        }
+    }
+
+    fn serve_at_once(
+        &mut self,
+        miss: StoreMiss,
+        overwritten: bool,
+        now: u64,
+        payer: &mut Payer<impl Sink>,
+    ) -> u64 {
         let (arrival, source) = if overwritten {
             (self.outer.claim(miss.lookup, now, payer), miss.lookup.level)
         } else {
@@ -276,6 +314,9 @@ impl Hierarchy {
         };
         if let Some(slot) = self.l1d.find(miss.address) {
             (self.lines[slot].arrival, self.lines[slot].source) = (arrival, source);
+        }
+        if !overwritten {
+            self.show_l2_prefetcher(miss.address, source, now, payer);
         }
         arrival
     }
@@ -289,7 +330,7 @@ impl Hierarchy {
         payer: &mut Payer<impl Sink>,
     ) -> u64 {
         let (entry, free) = self.free_load_miss();
-        self.load_misses[entry] = self.serve(miss, overwritten, now.max(free), payer);
+        self.load_misses[entry] = self.serve_at_once(miss, overwritten, now.max(free), payer);
         self.load_misses[entry]
     }
 
@@ -315,12 +356,21 @@ impl Hierarchy {
             }
             return self.outer.bus.broadcast(now);
         }
-        let (keep, slot) = (operation == Maintenance::Clean, self.l1d.find(address));
+        self.stop_combining(address, now, payer);
+        let keep = operation == Maintenance::Clean;
+        let dirty = self.release(address, keep);
+        let written = self.outer.release(self.pages.physical(address), dirty, keep, now, payer);
+        written.unwrap_or_else(|| self.outer.bus.broadcast(now))
+    }
+
+    /// Makes a line clean or absent in this cache, and returns whether it was modified.
+    pub(super) fn release(&mut self, address: u64, keep: bool) -> bool {
+        let slot = self.l1d.find(address);
         let dirty = slot.is_some_and(|slot| std::mem::take(&mut self.lines[slot].dirty));
         if let Some(slot) = slot.filter(|_| !keep) {
             self.l1d.remove(slot);
         }
-        self.outer.clean(self.pages.physical(address), dirty, keep, now, payer)
+        dirty
     }
 }
 

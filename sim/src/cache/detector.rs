@@ -1,6 +1,7 @@
-//! A hardware prefetcher that follows runs of consecutive lines, as the 970's does.
+//! A hardware prefetcher that follows runs of consecutive lines, as the 970's does, and that of the
+//! Core 2's L2 cache.
 //!
-//! Two load misses to neighbouring lines start a stream, up or down. Each time the program reaches
+//! Two misses to nearby lines start a stream, up or down. Each time the program reaches
 //! the stream's next line it fetches further ahead, to the end of the page (Apple's Technical Note
 //! 2087).
 
@@ -59,11 +60,28 @@ impl Detector {
         push_bounded(&mut self.streams, stream, self.spec.streams);
     }
 
-    pub fn observe(&mut self, address: u64, missed: bool) -> Option<Requests> {
+    /// Whether it sees every request that the L2 cache gets, and fills only that cache.
+    pub fn is_in_l2(&self) -> bool {
+        self.spec.l1_lead == 0
+    }
+
+    /// The stream that `line` moves on, and how many of its lines the program has passed over.
+    fn stream_for(&self, line: u64) -> Option<(usize, u64)> {
+        self.streams.iter().enumerate().find_map(|(index, stream)| {
+            let passed =
+                line.wrapping_sub(stream.awaited).wrapping_mul(stream.step.signum() as u64);
+            let is_near = passed < self.spec.reach * self.line && stream.awaited ^ line < PAGE_SIZE;
+            is_near.then(|| (index, passed / self.line))
+        })
+    }
+
+    /// Returns what to fetch after an access: no more than `room` lines for the L2 cache.
+    pub fn observe(&mut self, address: u64, missed: bool, room: u64) -> Option<Requests> {
         let line = address & !(self.line - 1);
-        if missed && !self.streams.iter().any(|stream| stream.awaited == line) {
+        if missed && self.stream_for(line).is_none() {
             let is_neighbor = |earlier: &u64| {
-                earlier.abs_diff(line) == self.line && earlier / PAGE_SIZE == line / PAGE_SIZE
+                (1..=self.spec.reach * self.line).contains(&earlier.abs_diff(line))
+                    && earlier ^ line < PAGE_SIZE
             };
             match self
                 .filter
@@ -75,19 +93,24 @@ impl Detector {
                 None => push_bounded(&mut self.filter, line, self.spec.filter),
             }
         }
-        let index = self.streams.iter().position(|stream| stream.awaited == line)?;
+        let (index, passed) = self.stream_for(line)?;
         let stream = self.streams.remove(index)?;
+        let [had_l1, had_l2] =
+            [stream.in_l1, stream.in_l2].map(|had| had.saturating_sub(passed).max(1));
 
         let ahead = |count: u64| line.wrapping_add_signed(stream.step * count as i64);
         let in_page = |other: &u64| other / PAGE_SIZE == line / PAGE_SIZE;
         let in_l1 = self.spec.l1_lead;
-        let in_l2 = (stream.in_l2 + RAMP).min(self.spec.l2_lead).max(in_l1);
+        let in_l2 = (stream.in_l2.max(1) + RAMP)
+            .min(self.spec.l2_lead)
+            .min(room.saturating_add(had_l2 - 1))
+            .max(in_l1);
         if in_page(&ahead(1)) {
             self.streams.push_back(Stream { awaited: ahead(1), in_l1, in_l2, ..stream });
         }
         Some(Requests {
-            into_l1: (stream.in_l1..=in_l1).map(ahead).take_while(in_page).collect(),
-            into_l2: (stream.in_l2.max(in_l1 + 1)..=in_l2).map(ahead).take_while(in_page).collect(),
+            into_l1: (had_l1..=in_l1).map(ahead).take_while(in_page).collect(),
+            into_l2: (had_l2.max(in_l1 + 1)..=in_l2).map(ahead).take_while(in_page).collect(),
             prefetcher: stream.prefetcher,
         })
     }

@@ -5,14 +5,18 @@
 //! missing line therefore waits, and a prefetch can be late.
 
 mod bus;
+mod combining;
 mod data;
 mod detector;
 mod fetch;
+mod l1_prefetch;
 mod outer;
 mod pages;
 mod prefetch;
 mod streams;
 mod tags;
+#[cfg(test)]
+mod tests;
 mod translation;
 
 use data::Line;
@@ -25,7 +29,7 @@ pub use tags::Tags;
 use translation::Translation;
 
 use crate::counts::{Detail, Sink, SiteId};
-use crate::machine::spec::{DataCache, InstructionCache, Spec};
+use crate::machine::spec::{DataCache, InstructionCache, L1Prefetcher, Spec};
 use crate::{Cause, Event};
 
 /// The instruction that is charged with whatever an access causes.
@@ -73,6 +77,13 @@ pub struct Hierarchy {
     lines: Vec<Line>,
     /// When each entry of the load miss queue is free.
     load_misses: Vec<u64>,
+    /// The lines that non-temporal stores are filling, the oldest first.
+    combining: Vec<combining::Buffer>,
+    /// Whether a load that hits has a TLB of its own to try, or prefetchers to train.
+    watches_loads: bool,
+    l1_prefetcher: L1Prefetcher,
+    /// By site.
+    strides: Vec<l1_prefetch::Stride>,
     translation: Translation,
     pages: Pages,
     streams: Streams,
@@ -91,6 +102,10 @@ impl Hierarchy {
             l1d: Tags::new(l1d.size / l1d.line, l1d.ways, l1d.line, l1d.replacement),
             lines: vec![Line::default(); (l1d.size / l1d.line) as usize],
             load_misses: vec![0; l1d.load_misses],
+            combining: Vec::new(),
+            watches_loads: spec.load_tlb.is_some() || spec.l1_prefetcher.is_some(),
+            l1_prefetcher: spec.l1_prefetcher.unwrap_or_default(),
+            strides: Vec::new(),
             translation: Translation::new(spec),
             pages: Pages::default(),
             streams: Streams::default(),

@@ -5,7 +5,7 @@ use super::bus::{Arrival, Bus};
 use super::tags::{Slot, Tags};
 use super::{Level, Payer};
 use crate::Event;
-use crate::counts::{Detail, Sink};
+use crate::counts::{Detail, Sink, SiteId};
 use crate::machine::spec::{OuterCache, Spec};
 
 #[derive(Clone, Copy, Default)]
@@ -14,6 +14,10 @@ struct Sector {
     arrival: u64,
     valid: bool,
     dirty: bool,
+    /// Whether the instruction at `toucher` prefetched it, and the L1 cache has yet to ask for it.
+    /// The two are not an `Option`, which would make every sector larger by half.
+    touched: bool,
+    toucher: SiteId,
 }
 
 /// Why a line is wanted, which decides where it is kept.
@@ -38,6 +42,8 @@ pub struct Lookup {
     pub present_at: u64,
     /// Modified lines that were evicted to make room, which follow it on the bus.
     pub write_backs: u64,
+    /// The instruction that prefetched it to the L2 cache, if this is its first use.
+    pub toucher: Option<SiteId>,
 }
 
 impl Lookup {
@@ -143,7 +149,8 @@ impl Outer {
         purpose: Purpose,
         mut left_l2: impl FnMut(u64),
     ) -> Lookup {
-        let mut lookup = Lookup { address, level: Level::Memory, present_at: 0, write_backs: 0 };
+        let mut lookup =
+            Lookup { address, level: Level::Memory, present_at: 0, write_backs: 0, toucher: None };
         let mut caches = &mut self.caches[..];
         for level in LEVELS {
             let [cache, beyond @ ..] = caches else { break };
@@ -162,9 +169,11 @@ impl Outer {
             if let Some(sector) = slot.map(|slot| cache.sector_in(slot, address)) {
                 sector.dirty |= purpose == Purpose::Store && level == Level::L2;
                 if sector.valid {
-                    return Lookup { level, present_at: sector.arrival, ..lookup };
+                    let is_used = purpose != Purpose::Keep && std::mem::take(&mut sector.touched);
+                    let toucher = is_used.then_some(sector.toucher);
+                    return Lookup { level, present_at: sector.arrival, toucher, ..lookup };
                 }
-                sector.valid = keeps;
+                (sector.valid, sector.touched) = (keeps, false);
             }
             caches = beyond;
         }
@@ -212,6 +221,13 @@ impl Outer {
         }
     }
 
+    /// Remembers which instruction asked for a line of the L2 cache.
+    pub fn note_toucher(&mut self, lookup: &Lookup, site: SiteId) {
+        if let Some(sector) = self.caches[0].sector(lookup.address) {
+            (sector.touched, sector.toucher) = (true, site);
+        }
+    }
+
     /// Takes ownership of a line without its data, and returns when that is done. Other processors
     /// must be told unless the line was already here.
     pub fn claim(&mut self, lookup: Lookup, now: u64, payer: &mut Payer<impl Sink>) -> u64 {
@@ -232,6 +248,7 @@ impl Outer {
     fn prefetch_neighbor(&mut self, address: u64, now: u64, payer: &mut Payer<impl Sink>) {
         let (neighbor, l2) = (address ^ self.line, &mut self.caches[0]);
         if l2.spec.prefetch
+            && self.bus.room_for_prefetches(now) > 0
             && l2.sector(address).is_some()
             && !l2.sector(neighbor).is_some_and(|sector| sector.valid)
         {
@@ -247,10 +264,21 @@ impl Outer {
 
     /// Returns when the last of `lines` has left.
     fn write_back(&mut self, lines: u64, now: u64, payer: &mut Payer<impl Sink>) -> u64 {
-        (0..lines).fold(now, |_, _| {
-            payer.count(Event::BusWriteBytes, self.line);
+        self.write(lines, self.line, now, payer)
+    }
+
+    /// Makes some writes of `bytes` each, and returns when the last has left.
+    pub fn write(
+        &mut self,
+        writes: u64,
+        bytes: u64,
+        now: u64,
+        payer: &mut Payer<impl Sink>,
+    ) -> u64 {
+        (0..writes).fold(now, |_, _| {
+            payer.count(Event::BusWriteBytes, bytes);
             payer.note(Detail::BusWrite);
-            self.bus.write(now)
+            self.bus.write(bytes, now)
         })
     }
 
@@ -264,20 +292,20 @@ impl Outer {
         write_backs + if dirty { write_to(&mut self.caches, address) } else { 0 }
     }
 
-    /// Writes a line to memory if it is modified here or in the L1 cache, and returns when the
-    /// operation has left the processor.
-    pub fn clean(
+    /// Writes a line to memory if it is modified here or in the L1 cache, and returns when it has
+    /// gone.
+    pub fn release(
         &mut self,
         address: u64,
         mut dirty: bool,
         keep: bool,
         now: u64,
         payer: &mut Payer<impl Sink>,
-    ) -> u64 {
+    ) -> Option<u64> {
         for sector in self.caches.iter_mut().filter_map(|cache| cache.sector(address)) {
             sector.valid &= keep;
             dirty |= std::mem::take(&mut sector.dirty);
         }
-        if dirty { self.write_back(1, now, payer) } else { self.bus.broadcast(now) }
+        dirty.then(|| self.write_back(1, now, payer))
     }
 }

@@ -7,11 +7,13 @@ use rustc_hash::FxHashMap;
 
 use crate::memory::PAGE_SIZE;
 
-/// The hashed page table, which is at the same address in both spaces. Neighbouring pages hash to
-/// neighbouring groups of entries, and the wanted entry is taken to be the first of its group.
+/// The page table, which is at the same address in both spaces. Of a tree, only the last level is read.
 const PAGE_TABLE: u64 = 0xffff_0000_0000_0000;
+const TABLE_BYTES: u64 = 8 << 20;
+
+/// In a hashed table, neighbouring pages hash to neighbouring groups of entries, and the wanted entry
+/// is taken to be the first of its group.
 const GROUP_BYTES: u64 = 64;
-const GROUPS: u64 = 1 << 17;
 
 #[derive(Default)]
 struct Frames {
@@ -49,7 +51,7 @@ impl Pages {
     }
 
     /// The address of the page table entry for `address`.
-    pub fn entry(address: u64) -> u64 {
-        PAGE_TABLE + address / PAGE_SIZE % GROUPS * GROUP_BYTES
+    pub fn entry(address: u64, entry_bytes: Option<u64>) -> u64 {
+        PAGE_TABLE + address / PAGE_SIZE * entry_bytes.unwrap_or(GROUP_BYTES) % TABLE_BYTES
     }
 }

@@ -2,9 +2,10 @@
 
 use porbeagle_isa::bus::Hint;
 
-use super::outer::Purpose;
+use super::detector::Detector;
+use super::outer::{Lookup, Purpose};
 use super::translation::Side;
-use super::{Hierarchy, Payer};
+use super::{Hierarchy, Level, Payer};
 use crate::counts::{Detail, Prefetched, Sink, SiteId};
 use crate::memory::PAGE_SIZE;
 
@@ -39,10 +40,11 @@ impl Hierarchy {
     ) -> u64 {
         self.run_streams(now, payer.sink);
         match hint {
-            Hint::Touch | Hint::TouchOuter | Hint::TouchTransient => {
+            Hint::TouchOuter => return self.touch_outer(address, now, payer),
+            Hint::Touch | Hint::TouchTransient => {
                 let is_present = self.l1d.find(address).is_some();
                 payer.note(if is_present { Detail::TouchHit } else { Detail::TouchMiss });
-                return self.touch(address, false, now, payer);
+                return self.touch(address, hint == Hint::TouchTransient, now, payer);
             }
             Hint::TouchOnward { descending } => {
                 let accepted = self.touch(address, false, now, payer);
@@ -76,7 +78,27 @@ impl Hierarchy {
         self.prefetch_line(address, transient, Prefetcher::Instruction(payer.site), now, payer)
     }
 
-    fn prefetch_line(
+    /// The same for a line that comes no nearer than the L2 cache.
+    fn touch_outer(&mut self, address: u64, now: u64, payer: &mut Payer<impl Sink>) -> u64 {
+        let now = self.translate_for(Side::Data, address, now, payer);
+        let is_in_l1 = self.l1d.find(address).is_some();
+        let lookup = (!is_in_l1).then(|| self.look_up(address, Purpose::Keep));
+        let Some(lookup) = lookup.filter(|lookup| lookup.missed_l2()) else {
+            payer.sink.prefetched(payer.site, Prefetched::Redundant);
+            return now;
+        };
+        payer.sink.prefetched(payer.site, Prefetched::Fill);
+        self.outer.note_toucher(&lookup, payer.site);
+        let (entry, free) = self.free_load_miss();
+        let accepted = now.max(free);
+        self.stop_combining(address, accepted, payer);
+        let (arrival, source) = self.outer.send(lookup, accepted, payer);
+        self.load_misses[entry] = arrival.whole;
+        self.show_l2_prefetcher(address, source, accepted, payer);
+        accepted
+    }
+
+    pub(super) fn prefetch_line(
         &mut self,
         address: u64,
         transient: bool,
@@ -90,8 +112,28 @@ impl Hierarchy {
         }
         prefetcher.report(Prefetched::Fill, payer.sink);
         let (slot, lookup) = self.allocate(address, transient, payer);
-        self.lines[slot].prefetcher = Some(prefetcher);
-        self.fill_queued(slot, lookup, now, payer).0
+        // The hardware only carries on what a prefetch to the L2 cache began.
+        self.lines[slot].prefetcher = Some(match (prefetcher, lookup.toucher) {
+            (Prefetcher::Hardware, Some(site)) => Prefetcher::Instruction(site),
+            _ => {
+                self.credit_toucher(&lookup, now, payer);
+                prefetcher
+            }
+        });
+        let (accepted, _, source) = self.fill_queued(address, slot, lookup, now, payer);
+        // A stream would bring to the L2 cache what is meant to pass it by.
+        if !(transient && self.spec.honors_transient) {
+            self.show_l2_prefetcher(address, source, accepted, payer);
+        }
+        accepted
+    }
+
+    /// Notes the first use, at `now`, of a line that an instruction prefetched to the L2 cache.
+    pub(super) fn credit_toucher(&self, lookup: &Lookup, now: u64, payer: &mut Payer<impl Sink>) {
+        if let Some(site) = lookup.toucher {
+            let late = lookup.present_at > now + self.outer.latency();
+            Prefetcher::Instruction(site).credit(late, payer.sink);
+        }
     }
 
     /// Brings a line no nearer than the L2 cache.
@@ -103,17 +145,43 @@ impl Hierarchy {
         }
     }
 
-    /// Shows the hardware prefetcher a load that missed, or that was the first use of a prefetched
-    /// line.
-    pub(super) fn detect_stream(
+    /// Shows a prefetcher that belongs to the L2 cache a request that waited for `source`.
+    pub(super) fn show_l2_prefetcher(
+        &mut self,
+        address: u64,
+        source: Level,
+        now: u64,
+        payer: &mut Payer<impl Sink>,
+    ) {
+        if self.detector.as_ref().is_some_and(Detector::is_in_l2) {
+            self.detect_stream(address, source != Level::L2, now, payer);
+        }
+    }
+
+    /// Shows one that belongs to the L1 cache a load that missed, or that was the first use of a
+    /// prefetched line.
+    pub(super) fn show_l1_prefetcher(
         &mut self,
         address: u64,
         missed: bool,
         now: u64,
         payer: &mut Payer<impl Sink>,
     ) {
+        if self.detector.as_ref().is_some_and(|detector| !detector.is_in_l2()) {
+            self.detect_stream(address, missed, now, payer);
+        }
+    }
+
+    fn detect_stream(
+        &mut self,
+        address: u64,
+        missed: bool,
+        now: u64,
+        payer: &mut Payer<impl Sink>,
+    ) {
+        let room = self.outer.bus.room_for_prefetches(now);
         let Some(requests) =
-            self.detector.as_mut().and_then(|detector| detector.observe(address, missed))
+            self.detector.as_mut().and_then(|detector| detector.observe(address, missed, room))
         else {
             return;
         };

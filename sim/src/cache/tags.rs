@@ -57,7 +57,10 @@ impl Tags {
             replacement,
             tags: vec![EMPTY; entries as usize],
             shortcuts: Box::new([NO_SHORTCUT; SHORTCUTS]),
-            order: vec![0; entries as usize],
+            order: vec![
+                0;
+                (entries / if replacement == Replacement::Plru { ways } else { 1 }) as usize
+            ],
             paths: std::array::from_fn(|way| tree_path(way, ways as usize)),
             tick: 0,
         }

@@ -1,4 +1,5 @@
-//! Address translation as a cost: TLBs, the ERATs in front of them, and the walk of the page table.
+//! Address translation as a cost: TLBs, the ERATs or the load TLB in front of them, and the walk of
+//! the page table.
 
 use super::outer::Purpose;
 use super::pages::Pages;
@@ -22,14 +23,19 @@ pub struct Translation {
     latest: [u64; 2],
     /// The TLB that the ERATs share, and the cost of a hit in it.
     shared: Option<(Tags, u64)>,
+    /// The TLB that loads try before the data side's, and the cost of a miss in it.
+    for_loads: Option<(Tags, u64)>,
+    latest_load: u64,
     walk_latency: u64,
+    entry_bytes: Option<u64>,
     /// Frames below this have had a TLB miss before.
     frames_seen: u64,
 }
 
 impl Translation {
-    pub fn new(Spec { tlb, erat, .. }: &Spec) -> Self {
-        let tlb_tags = Tags::new(tlb.entries, tlb.ways, PAGE_SIZE, Replacement::Lru);
+    pub fn new(Spec { tlb, itlb, load_tlb, erat, .. }: &Spec) -> Self {
+        let tags = |entries, ways| Tags::new(entries, ways, PAGE_SIZE, Replacement::Lru);
+        let tlb_tags = tags(tlb.entries, tlb.ways);
         let (first, shared) = match erat {
             Some(erat) => (
                 Tags::new(erat.entries, erat.ways, PAGE_SIZE, erat.replacement),
@@ -38,10 +44,16 @@ impl Translation {
             None => (tlb_tags, None),
         };
         Self {
-            first: [first.clone(), first],
+            first: [
+                itlb.as_ref().map_or_else(|| first.clone(), |it| tags(it.entries, it.ways)),
+                first,
+            ],
             latest: [u64::MAX; 2],
             shared,
+            for_loads: load_tlb.as_ref().map(|it| (tags(it.entries, it.ways), it.miss_latency)),
+            latest_load: u64::MAX,
             walk_latency: tlb.walk_latency,
+            entry_bytes: tlb.entry_bytes,
             frames_seen: 0,
         }
     }
@@ -53,6 +65,18 @@ impl Translation {
             || self.first[side as usize].access_quickly(address).is_some();
         if hits {
             self.latest[side as usize] = page;
+        }
+        hits
+    }
+
+    /// Whether a load loses nothing in the load TLB.
+    #[inline(always)]
+    pub fn load_hits_quickly(&mut self, address: u64) -> bool {
+        let page = address / PAGE_SIZE;
+        let hits = self.latest_load == page
+            || self.for_loads.as_mut().is_none_or(|(tlb, _)| tlb.access_quickly(address).is_some());
+        if hits {
+            self.latest_load = page;
         }
         hits
     }
@@ -84,6 +108,21 @@ impl Hierarchy {
         self.translate_for(Side::Data, address, now, payer)
     }
 
+    /// The same for a load, on a processor that may have a TLB for loads alone.
+    #[inline]
+    pub fn translate_load(
+        &mut self,
+        address: u64,
+        mut now: u64,
+        payer: &mut Payer<impl Sink>,
+    ) -> u64 {
+        if let Some((tlb, latency)) = &mut self.translation.for_loads {
+            self.translation.latest_load = address / PAGE_SIZE;
+            now += if tlb.access_or_insert(address) { 0 } else { *latency };
+        }
+        self.translate(address, now, payer)
+    }
+
     #[inline(never)]
     pub(super) fn translate_for(
         &mut self,
@@ -113,7 +152,8 @@ impl Hierarchy {
     /// L1 cache, or the L2 behind an ERAT. On a page's first use the kernel has only just written
     /// the entry, so that read hits.
     fn read_page_table(&mut self, address: u64, now: u64, payer: &mut Payer<impl Sink>) -> u64 {
-        let (frame, entry) = (self.pages.frame(address), Pages::entry(address));
+        let (frame, entry) =
+            (self.pages.frame(address), Pages::entry(address, self.translation.entry_bytes));
         if frame >= self.translation.frames_seen {
             self.translation.frames_seen = frame + 1;
             0

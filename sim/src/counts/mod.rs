@@ -20,6 +20,14 @@ use crate::{Cause, Event, Stages};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SiteId(u32);
 
+impl SiteId {
+    /// Sites are numbered from zero, without gaps.
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 /// A finer event than a profile keeps, for the performance monitor. Misses are demand misses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {

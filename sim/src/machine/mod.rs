@@ -175,6 +175,19 @@ impl Machine {
         (self.spec.bus.width * self.spec.clock.mhz) as f64 / self.spec.bus.beat as f64
     }
 
+    /// The most that it can keep up, in the same unit.
+    pub fn bus_sustained(&self) -> f64 {
+        let Spec { bus, l1d, .. } = &self.spec;
+        let busy = l1d.line / bus.width * bus.beat;
+        self.bus_peak() * busy as f64 / (busy + bus.line_gap) as f64
+    }
+
+    /// The longest stride, in bytes, at which the hardware prefetches several lines ahead, or 0.
+    pub fn streamed_stride(&self) -> u64 {
+        let prefetcher = self.spec.prefetcher.as_ref().filter(|it| it.streams > 0);
+        prefetcher.map_or(0, |it| it.reach * self.spec.l1d.line)
+    }
+
     /// Whether reads and writes can each reach the peak at once.
     pub fn bus_is_duplex(&self) -> bool {
         self.spec.bus.duplex

@@ -12,7 +12,10 @@ pub struct Spec {
     pub l2: OuterCache,
     pub l3: Option<OuterCache>,
     pub prefetcher: Option<Prefetcher>,
+    pub l1_prefetcher: Option<L1Prefetcher>,
     pub erat: Option<Erat>,
+    pub load_tlb: Option<LoadTlb>,
+    pub itlb: Option<InstructionTlb>,
     pub tlb: Tlb,
     pub bus: Bus,
     pub memory: Memory,
@@ -71,13 +74,19 @@ pub struct DataCache {
     pub latency: u64,
     /// Lines that loads and touches can be waiting for at once.
     pub load_misses: usize,
+    /// Whether stores that miss need one of those entries too.
+    #[serde(default)]
+    pub queues_store_misses: bool,
+    /// Lines in which non-temporal stores can be combining at once.
+    #[serde(default)]
+    pub combining_buffers: usize,
     /// Cycles between the touches of data streams.
     #[serde(default)]
     pub stream_repeat: u64,
     /// Whether stores go on to the L2 cache, and leave this one alone when they miss it.
     #[serde(default)]
     pub write_through: bool,
-    /// Whether `lvxl`, `stvxl` and transient streams make their lines the next out.
+    /// Whether `lvxl`, `stvxl`, transient streams and `prefetchnta` make their lines the next out.
     #[serde(default)]
     pub honors_transient: bool,
 }
@@ -93,7 +102,7 @@ pub struct OuterCache {
     pub latency: u64,
     /// Cycles that it takes to send a line.
     pub repeat: u64,
-    /// Whether a miss also fetches the tag's other sector.
+    /// Whether a miss also fetches the other line of its aligned pair.
     #[serde(default)]
     pub prefetch: bool,
     /// Whether it takes data only as the L1 cache evicts it.
@@ -107,10 +116,43 @@ pub struct Prefetcher {
     pub streams: usize,
     /// Recent misses that are remembered in case they start a stream.
     pub filter: usize,
-    /// Lines by which a stream runs ahead of the program in each cache.
+    /// Misses that are at most so many lines apart can belong to one stream.
+    #[serde(default = "one")]
+    pub reach: u64,
+    /// Lines by which a stream runs ahead of the program in each cache. A prefetcher with no lead in
+    /// the L1 cache belongs to the L2, and follows all that the L1 cache asks for, not only loads.
     #[serde(default)]
     pub l1_lead: u64,
     pub l2_lead: u64,
+}
+
+fn one() -> u64 {
+    1
+}
+
+/// The prefetchers that watch every load. Zero turns either off.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+pub struct L1Prefetcher {
+    /// The longest stride of one load instruction that is followed.
+    pub max_stride: u32,
+    /// Loads at rising addresses in a new line that fetch the next line.
+    pub rising_loads: u8,
+}
+
+/// A small TLB for loads alone, in front of the data TLB.
+#[derive(Clone, Debug, Deserialize)]
+pub struct LoadTlb {
+    pub entries: u64,
+    pub ways: u64,
+    /// The cost of a miss that hits the data TLB.
+    pub miss_latency: u64,
+}
+
+/// The instruction TLB, where it differs from the data TLB.
+#[derive(Clone, Debug, Deserialize)]
+pub struct InstructionTlb {
+    pub entries: u64,
+    pub ways: u64,
 }
 
 /// Each of the instruction and data ERATs, which then share one TLB.
@@ -130,6 +172,8 @@ pub struct Tlb {
     pub ways: u64,
     /// The cost of a miss whose page table entry is in the first cache that the walk tries.
     pub walk_latency: u64,
+    /// The bytes between the entries of neighbouring pages, if the page table is not hashed.
+    pub entry_bytes: Option<u64>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -143,6 +187,11 @@ pub struct Bus {
     /// Idle beats when the data changes direction.
     #[serde(default)]
     pub turnaround_beats: u64,
+    /// Idle cycles after each transfer, which keep the sustained rate below the peak.
+    #[serde(default)]
+    pub line_gap: u64,
+    /// The hardware prefetchers hold off while so many lines wait for the bus.
+    pub prefetch_backlog: Option<u64>,
     /// Whether reads and writes have a link each.
     #[serde(default)]
     pub duplex: bool,

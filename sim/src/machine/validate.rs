@@ -20,12 +20,17 @@ fn range(key: &str) -> (i64, i64) {
         ("l1i", "prefetch_lines") | ("bus", "turnaround_beats") | ("prefetcher", "streams") => {
             (0, 16)
         }
+        (_, "combining_buffers" | "rising_loads") => (0, 16),
+        (_, "max_stride" | "line_gap") => (0, 4095),
+        (_, "entry_bytes") => (4, 64),
         ("prefetcher", _) => (1, 31),
         ("l1d", "latency") => (1, 250),
         (_, "dcbz_bytes") => (16, MAX_LINE_BYTES as i64),
         ("bus", "address_beats") => (1, 16),
         ("bus", "beat") => (1, 1000),
-        ("tlb" | "erat" | "branch", _) if name.ends_with("entries") => (1, 1 << 20),
+        ("tlb" | "itlb" | "load_tlb" | "erat" | "branch", _) if name.ends_with("entries") => {
+            (1, 1 << 20)
+        }
         ("queues" | "renames" | "width", _) | (_, "load_misses" | "link_stack" | "unresolved") => {
             (1, 60)
         }
@@ -97,7 +102,14 @@ fn check(spec: &Spec) -> Result<(), String> {
     }
     check_cache("l1i.size", l1i.size, l1i.ways, l1d.line, l1i.replacement)?;
     check_cache("l1d.size", l1d.size, l1d.ways, l1d.line, l1d.replacement)?;
-    check_cache("tlb.entries", tlb.entries, tlb.ways, 1, Replacement::Lru)?;
+    let tlbs = [
+        Some(("tlb.entries", tlb.entries, tlb.ways)),
+        spec.itlb.as_ref().map(|tlb| ("itlb.entries", tlb.entries, tlb.ways)),
+        spec.load_tlb.as_ref().map(|tlb| ("load_tlb.entries", tlb.entries, tlb.ways)),
+    ];
+    for (key, entries, ways) in tlbs.into_iter().flatten() {
+        check_cache(key, entries, ways, 1, Replacement::Lru)?;
+    }
     if let Some(erat) = erat {
         check_cache("erat.entries", erat.entries, erat.ways, 1, erat.replacement)?;
     }

@@ -73,7 +73,17 @@ impl<P> CacheOnly<P> {
             return;
         }
         for (address, size) in memory.parts(effect.address, effect.size) {
-            *now = memory.translate(address, *now, payer);
+            *now = match effect.action {
+                Action::Read => memory.translate_load(address, *now, payer),
+                _ => memory.translate(address, *now, payer),
+            };
+            if effect.action == Action::Write
+                && effect.transient
+                && let Some(taken) = memory.store_combining(address, size, *now, payer)
+            {
+                *now = taken;
+                continue;
+            }
             match effect.action {
                 Action::Read => match memory.load(address, effect.transient, *now, payer) {
                     Found::Hit => {}
