@@ -2,7 +2,7 @@
 
 use super::handlers;
 use super::lanes::*;
-use super::mxcsr::{Environment, INEXACT, INVALID, compute, rounds_silently};
+use super::mxcsr::{Environment, INEXACT, INVALID, Rest, compute, rounds_silently};
 use super::real::Real;
 use crate::bus::Bus;
 use crate::float::{Number, Rounding};
@@ -34,13 +34,6 @@ handlers! { |s|
     Cvttpd2pi | Cvttpd2dq => to_integers::<f64, i32>(s, 2, Truncated);
 }
 
-/// What becomes of the destination beyond the results.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Rest {
-    Kept,
-    Cleared,
-}
-
 /// What becomes of the part of a number that an integer cannot hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Fraction {
@@ -57,19 +50,17 @@ fn convert<From: Lane, To: Lane>(
     quick: impl Fn(From) -> (To, bool, bool),
     exact: impl Fn(&mut Environment, From) -> To,
 ) -> Outcome {
-    let source = s.read_vector(1)?;
-    let rest = if rest == Kept { s.read_vector(0)? } else { ZERO };
     let is_silent = rounds_silently(s.cpu.mxcsr);
     compute(
         s,
-        rest,
-        lanes,
+        (lanes, rest),
+        |_, source, n| From::of(source, n),
         #[inline(always)]
-        |n| {
-            let (result, is_in_range, is_exact) = quick(From::of(&source, n));
+        |value| {
+            let (result, is_in_range, is_exact) = quick(value);
             (result, is_in_range & (is_silent || is_exact))
         },
-        move |environment, n| exact(environment, From::of(&source, n)),
+        exact,
     )
 }
 

@@ -25,8 +25,7 @@ fn estimate(
     index_bits: u32,
     function: impl Fn(f64) -> f64,
 ) -> Outcome {
-    let (a, b) = s.read_vectors()?;
-    s.write_vector(merged(a, lanes, |n| look_up(f32::of(&b, n), index_bits, &function)))
+    first(s, lanes, |_, b, n| look_up(f32::of(b, n), index_bits, &function))
 }
 
 #[inline(always)]

@@ -4,7 +4,7 @@ use std::cmp::Ordering::{self, Greater, Less};
 
 use super::handlers;
 use super::lanes::*;
-use super::mxcsr::{DIVIDE_BY_ZERO, Environment, INEXACT, INVALID, compute, rounds_silently};
+use super::mxcsr::{DIVIDE_BY_ZERO, Environment, INEXACT, INVALID, Rest, compute, rounds_silently};
 use super::real::Real;
 use crate::bus::Bus;
 use crate::float::{Number, Rounding, host};
@@ -133,52 +133,49 @@ impl Arithmetic {
     }
 }
 
-/// Replaces `lanes` elements of `rest` with operations on the same elements of `a` and `b`.
+/// Sets `lanes` elements, for each of which `work` picks an operation and its operands.
 #[inline(always)]
 fn arithmetic<F: Real>(
     s: &mut Step<impl Bus>,
-    [rest, a, b]: [Vector; 3],
     lanes: usize,
-    operation: impl Fn(usize) -> Arithmetic + Copy,
+    work: impl Fn(&Vector, &Vector, usize) -> (Arithmetic, F, F),
 ) -> Outcome {
     let is_silent = rounds_silently(s.cpu.mxcsr);
     compute(
         s,
-        rest,
-        lanes,
+        (lanes, Rest::Kept),
+        work,
         #[inline(always)]
-        |n| {
-            let (result, is_ordinary) = operation(n).quick(F::of(&a, n), F::of(&b, n));
+        |(operation, a, b)| {
+            let (result, is_ordinary) = operation.quick(a, b);
             (result, is_ordinary & is_silent)
         },
-        move |environment, n| operation(n).exact(environment, F::of(&a, n), F::of(&b, n)),
+        |environment, (operation, a, b)| operation.exact(environment, a, b),
     )
 }
 
 #[inline(always)]
 fn vertical<F: Real>(s: &mut Step<impl Bus>, lanes: usize, operation: Arithmetic) -> Outcome {
-    let (a, b) = s.read_vectors()?;
-    arithmetic::<F>(s, [a, a, b], lanes, move |_| operation)
+    arithmetic(s, lanes, move |a, b, n| (operation, F::of(a, n), F::of(b, n)))
 }
 
 #[inline(always)]
 fn square_root<F: Real>(s: &mut Step<impl Bus>, lanes: usize) -> Outcome {
-    let (a, b) = s.read_vectors()?;
-    arithmetic::<F>(s, [a, ZERO, b], lanes, |_| SquareRoot)
+    arithmetic(s, lanes, |_, b, n| (SquareRoot, F::with_bits(0), F::of(b, n)))
 }
 
 #[inline(always)]
 fn alternating<F: Real>(s: &mut Step<impl Bus>) -> Outcome {
-    let (a, b) = s.read_vectors()?;
-    arithmetic::<F>(s, [ZERO, a, b], count::<F>(), |n| [Subtract, Add][n % 2])
+    arithmetic(s, count::<F>(), |a, b, n| ([Subtract, Add][n % 2], F::of(a, n), F::of(b, n)))
 }
 
 /// Combines neighbours: those of the destination, and then those of the source.
 #[inline(always)]
 fn horizontal<F: Real>(s: &mut Step<impl Bus>, operation: Arithmetic) -> Outcome {
-    let ((a, b), lanes) = (s.read_vectors()?, count::<F>());
-    let every_other = |first| vector(|n| joined::<F>(&a, &b, lanes, 2 * n + first));
-    arithmetic::<F>(s, [ZERO, every_other(0), every_other(1)], lanes, move |_| operation)
+    arithmetic(s, count::<F>(), move |a, b, n| {
+        let element = |n| joined::<F>(a, b, count::<F>(), n);
+        (operation, element(2 * n), element(2 * n + 1))
+    })
 }
 
 /// Which operands make a comparison invalid.
@@ -214,15 +211,14 @@ fn by_comparison<F: Real, E: Lane>(
     invalid: Invalid,
     result: impl Fn(F, F) -> E + Copy,
 ) -> Outcome {
-    let (a, b) = s.read_vectors()?;
     compute(
         s,
-        a,
-        lanes,
+        (lanes, Rest::Kept),
+        |a, b, n| (F::of(a, n), F::of(b, n)),
         #[inline(always)]
-        |n| (result(F::of(&a, n), F::of(&b, n)), compare_silently(F::of(&a, n), F::of(&b, n))),
-        move |environment, n| {
-            let (a, b) = comparands(environment, F::of(&a, n), F::of(&b, n), invalid);
+        |(a, b)| (result(a, b), compare_silently(a, b)),
+        move |environment, (a, b)| {
+            let (a, b) = comparands(environment, a, b, invalid);
             result(a, b)
         },
     )
@@ -243,20 +239,18 @@ fn compare<F: Real>(s: &mut Step<impl Bus>, lanes: usize) -> Outcome {
     let (relation, is_negated) = (s.immediate() & 3, s.immediate() & 4 != 0);
     let invalid = if matches!(relation, 1 | 2) { Invalid::AnyNan } else { Invalid::SignallingNan };
     by_comparison(s, lanes, invalid, move |a: F, b: F| {
-        let holds = match relation {
-            0 => a == b,
-            1 => a < b,
-            2 => a <= b,
-            _ => a.is_nan() | b.is_nan(),
-        };
+        let holds = (a == b) & matches!(relation, 0 | 2)
+            | (a < b) & matches!(relation, 1 | 2)
+            | (a.is_nan() | b.is_nan()) & (relation == 3);
         F::Mask::wrap(-i64::from(holds != is_negated))
     })
 }
 
 #[inline(always)]
 fn compare_to_flags<F: Real>(s: &mut Step<impl Bus>, invalid: Invalid) -> Outcome {
-    let (a, b) = s.read_vectors()?;
-    let (mut a, mut b) = (F::of(&a, 0), F::of(&b, 0));
+    let mut source = ZERO;
+    s.fetch(1, &mut source)?;
+    let (mut a, mut b) = (F::of(s.xmm(0), 0), F::of(s.vector(1, &source), 0));
     if !compare_silently(a, b) {
         (a, b) = Environment::run(&mut s.cpu.mxcsr, s.bus, move |environment| {
             comparands(environment, a, b, invalid)

@@ -35,7 +35,7 @@ handlers! { |s|
     Pmulhuw   => binary::<u16>(s, |a, b| ((u32::from(a) * u32::from(b)) >> 16) as u16);
     Pmulhrsw  => binary::<i16>(s, |a, b| ((i32::from(a) * i32::from(b) + 0x4000) >> 15) as i16);
     Pmuludq   => binary::<u64>(s, |a, b| (a & 0xffff_ffff) * (b & 0xffff_ffff));
-    Pmaddwd   => each(s, pmaddwd);
+    Pmaddwd   => binary(s, pmaddwd);
     Pmaddubsw => each(s, pmaddubsw);
     Psadbw    => each(s, psadbw);
 
@@ -96,9 +96,9 @@ fn shift<E: Lane>(s: &mut Step<impl Bus>, operation: impl Fn(E, u32) -> E) -> Ou
 }
 
 #[inline(always)]
-fn pmaddwd(a: &Vector, b: &Vector, n: usize) -> i32 {
-    let product = |n| i32::from(i16::of(a, n)) * i32::from(i16::of(b, n));
-    product(2 * n).wrapping_add(product(2 * n + 1))
+fn pmaddwd(a: i32, b: i32) -> i32 {
+    let (low, high) = (|pair| i32::from(pair as i16), |pair| pair >> 16);
+    (low(a) * low(b)).wrapping_add(high(a) * high(b))
 }
 
 #[inline(always)]

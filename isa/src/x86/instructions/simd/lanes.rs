@@ -1,7 +1,8 @@
 //! What the SIMD families share: operands seen as rows of elements, lowest first.
 //!
-//! Every operand is widened with zeros to 16 bytes and every result is cut to its destination, so
-//! that one handler serves the MMX and XMM forms, with loops of constant length.
+//! Every operand is widened with zeros to 16 bytes, so that one handler serves the MMX and XMM
+//! forms. Elements are read and written in place, in loops of constant length. The compiler turns
+//! those into the host's own vector instructions, which it does not do for vectors passed by value.
 
 use crate::bus::Bus;
 pub use crate::lanes::{Integer, count};
@@ -39,29 +40,12 @@ macro_rules! lanes {
 
 lanes!(u8 u16 u32 u64 u128 i8 i16 i32 i64 f32 f64);
 
-/// `rest`, with its first `lanes` elements made from their numbers.
+/// Makes the first `lanes` elements of `vector` from their numbers.
 #[inline(always)]
-pub fn merged<E: Lane>(
-    mut rest: Vector,
-    lanes: usize,
-    mut element: impl FnMut(usize) -> E,
-) -> Vector {
+pub fn fill<E: Lane>(vector: &mut Vector, lanes: usize, mut element: impl FnMut(usize) -> E) {
     for n in 0..lanes {
-        element(n).put(&mut rest, n);
+        element(n).put(vector, n);
     }
-    rest
-}
-
-/// The vector whose elements are made from their numbers.
-#[inline(always)]
-pub fn vector<E: Lane>(element: impl FnMut(usize) -> E) -> Vector {
-    merged(ZERO, count::<E>(), element)
-}
-
-/// `low`, followed by zeros.
-#[inline(always)]
-pub fn widened(low: u64) -> Vector {
-    merged(ZERO, 1, |_| low)
 }
 
 /// Element `n` of the first `lanes` elements of `a`, followed by those of `b`.
@@ -76,35 +60,44 @@ impl<B: Bus> Step<'_, B> {
         self.place(0) == Place::Mmx || self.place(1) == Place::Mmx
     }
 
-    /// Any operand. Sixteen bytes of memory must be aligned.
+    /// Starts the instruction, by copying to `spare` a source that is not an XMM register. Sixteen
+    /// bytes of memory must be aligned.
     #[inline(always)]
-    pub(super) fn read_vector(&mut self, operand: usize) -> Outcome<Vector> {
+    pub(super) fn fetch(&mut self, operand: usize, spare: &mut Vector) -> Outcome {
         if self.names_mmx_register() {
             self.cpu.x87.wait()?;
         }
-        Ok(match self.place(operand) {
-            Place::Xmm => self.cpu.xmm[self.register(operand)],
-            Place::Mmx => widened(self.cpu.x87.registers[self.register(operand) % 8].significand),
-            _ if self.size(operand) == 16 => self.load_bytes(self.aligned_address()?)?,
-            _ => widened(self.read(operand)?),
-        })
+        match self.place(operand) {
+            Place::Xmm => {}
+            Place::Mmx => {
+                self.cpu.x87.registers[self.register(operand) % 8].significand.put(spare, 0)
+            }
+            _ if self.size(operand) == 16 => self.bus.read(self.aligned_address()?, spare)?,
+            _ => self.read(operand)?.put(spare, 0),
+        }
+        Ok(())
     }
 
-    /// The destination, which is a register, and the source.
+    /// An operand that has been fetched.
     #[inline(always)]
-    pub(super) fn read_vectors(&mut self) -> Outcome<(Vector, Vector)> {
-        let source = self.read_vector(1)?;
-        Ok((self.read_vector(0)?, source))
+    pub(super) fn vector<'a>(&'a self, operand: usize, spare: &'a Vector) -> &'a Vector {
+        if self.place(operand) == Place::Xmm { self.xmm(operand) } else { spare }
     }
 
-    /// Completes the instruction, by writing as much of `result` as its destination holds.
     #[inline(always)]
-    pub(super) fn write_vector(&mut self, result: Vector) -> Outcome {
+    pub(super) fn xmm(&self, operand: usize) -> &Vector {
+        &self.cpu.xmm[self.register(operand)]
+    }
+
+    /// Completes the instruction. An XMM register takes `lanes` elements of `result` and keeps its
+    /// others, and any other destination takes as much as it holds.
+    #[inline(always)]
+    pub(super) fn write_lanes<E: Lane>(&mut self, result: &Vector, lanes: usize) -> Outcome {
         match self.place(0) {
-            Place::Xmm => self.cpu.xmm[self.register(0)] = result,
-            Place::Mmx => self.cpu.x87.set_mmx(self.register(0), u64::of(&result, 0)),
-            _ if self.size(0) == 16 => self.bus.write(self.aligned_address()?, &result)?,
-            _ => self.write(0, u64::of(&result, 0))?,
+            Place::Xmm => fill(&mut self.cpu.xmm[self.register(0)], lanes, |n| E::of(result, n)),
+            Place::Mmx => self.cpu.x87.set_mmx(self.register(0), u64::of(result, 0)),
+            _ if self.size(0) == 16 => self.bus.write(self.aligned_address()?, result)?,
+            _ => self.write(0, u64::of(result, 0))?,
         }
         self.enter_mmx_if_named();
         Ok(())
@@ -118,33 +111,65 @@ impl<B: Bus> Step<'_, B> {
     }
 }
 
-/// Sets each element of the destination from both operands and its number.
+/// Sets the first `lanes` elements of a register from itself, the source and the element's number.
 #[inline(always)]
-pub(super) fn each<E: Lane>(
+pub(super) fn first<E: Lane>(
     s: &mut Step<impl Bus>,
+    lanes: usize,
     element: impl Fn(&Vector, &Vector, usize) -> E,
 ) -> Outcome {
-    let (a, b) = s.read_vectors()?;
-    s.write_vector(vector(
+    let [mut destination, mut source, mut result] = [ZERO; 3];
+    s.fetch(0, &mut destination)?;
+    s.fetch(1, &mut source)?;
+    let (a, b) = (s.vector(0, &destination), s.vector(1, &source));
+    fill(
+        &mut result,
+        lanes,
         #[inline(always)]
-        |n| element(&a, &b, n),
-    ))
+        |n| element(a, b, n),
+    );
+    s.write_lanes::<E>(&result, lanes)
 }
 
-/// As [`each`], for an element that also depends on how many the destination holds.
+/// As [`first`], for all the elements. `element` is told how many there are, before its number.
 #[inline(always)]
 pub(super) fn across<E: Lane>(
     s: &mut Step<impl Bus>,
     element: impl Fn(&Vector, &Vector, usize, usize) -> E,
 ) -> Outcome {
-    let (a, b) = s.read_vectors()?;
-    let (half, all) = (count::<E>() / 2, count::<E>());
-    s.write_vector(if s.place(0) == Place::Mmx {
-        merged(ZERO, half, |n| element(&a, &b, half, n))
-    } else {
-        vector(
+    let (all, half) = (count::<E>(), count::<E>().div_ceil(2));
+    match (s.place(0), s.size(1)) {
+        (Place::Mmx, _) => first(
+            s,
+            half,
             #[inline(always)]
-            |n| element(&a, &b, all, n),
-        )
-    })
+            |a, b, n| element(a, b, half, n),
+        ),
+        // On its own, a source of full width is loaded in one piece.
+        (Place::Xmm, 16) => first(
+            s,
+            all,
+            #[inline(always)]
+            |a, b, n| element(a, b, all, n),
+        ),
+        _ => first(
+            s,
+            all,
+            #[inline(always)]
+            |a, b, n| element(a, b, all, n),
+        ),
+    }
+}
+
+/// As [`first`], for all the elements.
+#[inline(always)]
+pub(super) fn each<E: Lane>(
+    s: &mut Step<impl Bus>,
+    element: impl Fn(&Vector, &Vector, usize) -> E,
+) -> Outcome {
+    across(
+        s,
+        #[inline(always)]
+        |a, b, _, n| element(a, b, n),
+    )
 }

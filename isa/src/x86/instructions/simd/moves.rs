@@ -22,7 +22,7 @@ handlers! { |s|
 
     Pextrw   => { let n = selected_word(s, 1); extract(s, |source| u16::of(source, n).into()) };
     Pinsrw   => insert::<u16>(s, selected_word(s, 0));
-    Pmovmskb => extract(s, signs::<i8>);
+    Pmovmskb => extract(s, byte_signs);
     Movmskps => extract(s, signs::<i32>);
     Movmskpd => extract(s, signs::<i64>);
 
@@ -33,8 +33,10 @@ handlers! { |s|
 
 #[inline(always)]
 fn copy(s: &mut Step<impl Bus>) -> Outcome {
-    let source = s.read_vector(1)?;
-    s.write_vector(source)
+    let [mut source, mut result] = [ZERO; 2];
+    s.fetch(1, &mut source)?;
+    fill(&mut result, 2, |n| u64::of(s.vector(1, &source), n));
+    s.write_lanes::<u64>(&result, 2)
 }
 
 #[inline(always)]
@@ -42,26 +44,25 @@ fn copy_unaligned(s: &mut Step<impl Bus>) -> Outcome {
     if s.place(0) == Place::Memory {
         return Ok(s.bus.write(s.address(), &s.cpu.xmm[s.register(1)])?);
     }
-    s.cpu.xmm[s.register(0)] = match s.place(1) {
-        Place::Memory => s.load_bytes(s.address())?,
-        _ => s.cpu.xmm[s.register(1)],
-    };
-    Ok(())
+    if s.place(1) != Place::Memory {
+        return copy(s);
+    }
+    Ok(s.bus.read(s.address(), &mut s.cpu.xmm[s.register(0)])?)
 }
 
 /// Sets the destination to a part of the source, extended with zeros.
 #[inline(always)]
 fn extract(s: &mut Step<impl Bus>, part: impl Fn(&Vector) -> u64) -> Outcome {
-    let source = s.read_vector(1)?;
-    s.write_vector(widened(part(&source)))
+    let [mut source, mut result] = [ZERO; 2];
+    s.fetch(1, &mut source)?;
+    part(s.vector(1, &source)).put(&mut result, 0);
+    s.write_lanes::<u64>(&result, 2)
 }
 
-/// Replaces element `n` of the destination with the first of the source.
+/// Replaces element `place` of the destination with the first of the source.
 #[inline(always)]
-fn insert<E: Lane>(s: &mut Step<impl Bus>, n: usize) -> Outcome {
-    let (mut destination, source) = s.read_vectors()?;
-    E::of(&source, 0).put(&mut destination, n);
-    s.write_vector(destination)
+fn insert<E: Lane>(s: &mut Step<impl Bus>, place: usize) -> Outcome {
+    each(s, |a, b, n| if n == place { E::of(b, 0) } else { E::of(a, n) })
 }
 
 /// A move between registers keeps the rest of the destination, and a load clears it.
@@ -89,19 +90,23 @@ fn non_temporal(s: &mut Step<impl Bus>) -> Outcome {
 /// Stores at DI the bytes whose mask has its top bit set. So that this is one store that happens
 /// whole or not at all, any gaps between those bytes are read and written back.
 fn masked(s: &mut Step<impl Bus>) -> Outcome {
-    let (data, selected) = (s.read_vector(1)?, signs::<i8>(&s.read_vector(2)?));
+    let [mut data, mut mask, mut merged] = [ZERO; 3];
+    s.fetch(1, &mut data)?;
+    s.fetch(2, &mut mask)?;
+    let (data, selected) = (*s.vector(1, &data), byte_signs(s.vector(2, &mask)));
     if selected != 0 {
         let span = selected.trailing_zeros() as usize..selected.ilog2() as usize + 1;
         let address = &s.operands.address;
         let offset = address.wrapped(s.cpu.gpr[DI].wrapping_add(span.start as u64));
         let start = address.linear(offset, s.cpu);
-        let mut old = ZERO;
         if span.len() != selected.count_ones() as usize {
-            s.bus.read(start, &mut old[span.clone()])?;
+            s.bus.read(start, &mut merged[span.clone()])?;
             s.bus.last_access_is_transient();
         }
-        let new = vector(|n| if selected >> n & 1 != 0 { data[n] } else { old[n] });
-        s.bus.write(start, &new[span])?;
+        for n in span.clone().filter(|n| selected >> n & 1 != 0) {
+            merged[n] = data[n];
+        }
+        s.bus.write(start, &merged[span])?;
         s.bus.last_access_is_transient();
     }
     s.enter_mmx_if_named();
@@ -122,6 +127,14 @@ fn signs<E: Lane + Integer>(source: &Vector) -> u64 {
         signs |= u64::from(E::of(source, n) < E::wrap(0)) << n;
     }
     signs
+}
+
+/// The same for bytes. A product gathers eight of the bits in its top byte.
+#[inline(always)]
+fn byte_signs(source: &Vector) -> u64 {
+    let gather =
+        |n| (u64::of(source, n) & 0x8080_8080_8080_8080).wrapping_mul(0x0002_0408_1020_4081) >> 56;
+    gather(0) | gather(1) << 8
 }
 
 fn emms(s: &mut Step<impl Bus>) -> Outcome {

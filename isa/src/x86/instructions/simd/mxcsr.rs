@@ -39,6 +39,7 @@ pub struct Environment {
 
 impl Environment {
     /// Does an instruction's work, and then flags its exceptions and takes any that is unmasked.
+    #[cold]
     #[inline(never)]
     pub(super) fn run<T>(
         mxcsr: &mut u32,
@@ -116,31 +117,45 @@ impl Environment {
     }
 }
 
-/// Completes a floating-point instruction, whose result is `rest` with `lanes` new elements.
+/// What becomes of an XMM destination beyond the results.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rest {
+    Kept,
+    Cleared,
+}
+
+/// Runs a floating-point instruction that makes `lanes` elements. Each is made from the `inputs`
+/// that it takes, by its number, from the destination (if that is an XMM register) and the source.
 ///
 /// `quick` gives an element by the host's arithmetic, and says whether that is right and leaves
 /// MXCSR as it is. Unless that holds for all of them, `exact` gives them instead.
 #[inline(always)]
-pub(super) fn compute<E: Lane>(
+pub(super) fn compute<Inputs, E: Lane>(
     s: &mut Step<impl Bus>,
-    rest: Vector,
-    lanes: usize,
-    quick: impl Fn(usize) -> (E, bool),
-    exact: impl Fn(&mut Environment, usize) -> E,
+    (lanes, rest): (usize, Rest),
+    inputs: impl Fn(&Vector, &Vector, usize) -> Inputs,
+    quick: impl Fn(Inputs) -> (E, bool),
+    exact: impl Fn(&mut Environment, Inputs) -> E,
 ) -> Outcome {
-    let (mut result, mut all_stand) = (rest, true);
+    let [mut source, mut result] = [ZERO; 2];
+    s.fetch(1, &mut source)?;
+    let (a, b, mut all_stand) = (s.xmm(0), s.vector(1, &source), true);
     for n in 0..lanes {
-        let (element, stands) = quick(n);
+        let (element, stands) = quick(inputs(a, b, n));
         element.put(&mut result, n);
         all_stand &= stands;
     }
+    let written = if rest == Rest::Kept { lanes } else { count::<E>() };
     if all_stand {
-        return s.write_vector(result);
+        return s.write_lanes::<E>(&result, written);
     }
+
+    let (a, b, mut result) = (*a, *b, ZERO);
     // The change to MMX state comes before any floating-point exception.
     s.enter_mmx_if_named();
-    let result = Environment::run(&mut s.cpu.mxcsr, s.bus, move |environment| {
-        merged(rest, lanes, |n| exact(environment, n))
+    let exact_result = &mut result;
+    Environment::run(&mut s.cpu.mxcsr, s.bus, move |environment| {
+        fill(exact_result, lanes, |n| exact(environment, inputs(&a, &b, n)));
     })?;
-    s.write_vector(result)
+    s.write_lanes::<E>(&result, written)
 }

@@ -44,6 +44,8 @@ fn pack<Wide: Lane + Integer, Narrow: Lane + Integer>(s: &mut Step<impl Bus>) ->
 /// Interleaves one half of the destination with the same half of the source.
 #[inline(always)]
 fn unpack<E: Lane>(s: &mut Step<impl Bus>, half: usize) -> Outcome {
+    // If the compiler sees that the first element stays as it is, it stores the others one by one.
+    let half = std::hint::black_box(half) % 2;
     across(s, |a, b, lanes, n| E::of([a, b][n % 2], half * lanes / 2 + n / 2))
 }
 

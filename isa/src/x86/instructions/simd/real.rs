@@ -107,7 +107,9 @@ macro_rules! real {
 
             #[inline(always)]
             fn is_moderate(self) -> bool {
-                (self == 0.0) | ((self.abs() > 1.0 / $moderate) & (self.abs() < $moderate))
+                let unsigned = |value: Self| value.to_bits() << 1;
+                let (least, greatest) = (unsigned(1.0 / $moderate), unsigned($moderate));
+                (unsigned(self) == 0) | (unsigned(self).wrapping_sub(least) < greatest - least)
             }
         }
     };
