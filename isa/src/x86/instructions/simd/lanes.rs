@@ -6,6 +6,7 @@
 
 use crate::bus::Bus;
 pub use crate::lanes::{Integer, count};
+use crate::x86::Trap;
 pub(super) use crate::x86::operands::Place;
 pub(super) use crate::x86::step::{Outcome, Step};
 
@@ -152,12 +153,13 @@ pub(super) fn across<E: Lane>(
             #[inline(always)]
             |a, b, n| element(a, b, all, n),
         ),
-        _ => first(
+        (Place::Xmm, _) => first(
             s,
             all,
             #[inline(always)]
             |a, b, n| element(a, b, all, n),
         ),
+        _ => Err(Trap::Illegal),
     }
 }
 
