@@ -14,6 +14,7 @@ struct record {
 
 #define MEMORY ((unsigned char *)0x10000000)
 #define CODE ((unsigned char *)0x10010000)
+#define EVEN_IF_ON_IT 0x80000000 /* SS_AUTODISARM: a random stack pointer may be in the signal stack. */
 enum { SIGILL = 4, SIGTRAP = 5, SIGBUS = 7, SIGFPE = 8, SIGSEGV = 11, TRAP_FLAG = 0x100 };
 
 #ifdef __x86_64__
@@ -75,7 +76,7 @@ static void on_signal(int signal, void *info, word *context) {
 __attribute__((force_align_arg_pointer)) void _start(void) {
     enum { ANY_ACCESS = 7, FIXED_AND_ANONYMOUS = 0x32, INFO_ON_OWN_STACK = 0x0c000004 };
     static unsigned char stack[1 << 16];
-    static const word own_stack[3] = {(word)stack, 0, sizeof stack};
+    static const word own_stack[3] = {(word)stack, EVEN_IF_ON_IT, sizeof stack};
     static const word action[5] = {(word)on_signal, INFO_ON_OWN_STACK, (word)restorer};
     static const word signals[] = {SIGILL, SIGTRAP, SIGBUS, SIGFPE, SIGSEGV};
     KERNEL(MMAP, (word)MEMORY, 4096, ANY_ACCESS, FIXED_AND_ANONYMOUS, -1);
