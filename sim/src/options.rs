@@ -56,6 +56,9 @@ pub struct Options {
     pub clock: Clock,
     /// Whether the guest runs privileged.
     pub supervisor: bool,
+    /// The mark counts as set while any function that starts at one of these addresses is on the
+    /// stack.
+    pub marked_functions: Vec<u64>,
     /// The guest's arguments, after its name.
     pub arguments: Vec<Vec<u8>>,
     /// The guest's whole environment, as `NAME=VALUE`.

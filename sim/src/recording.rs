@@ -130,6 +130,16 @@ pub enum Function {
     },
 }
 
+impl Function {
+    /// The address at which it is entered, if it is guest code.
+    pub fn start(&self) -> Option<u64> {
+        match *self {
+            Self::Named { address, .. } | Self::Unnamed { address } => Some(address),
+            Self::System { .. } => None,
+        }
+    }
+}
+
 /// One path through the call tree.
 ///
 /// Recursion is folded in a way that keeps the set of functions on each path exact. A function's

@@ -14,6 +14,7 @@ use crate::advice;
 use crate::profile::{Mode, Place, Profile};
 use crate::report::json;
 use crate::report::text::{self, Layout};
+use crate::symbols::{self, Name};
 
 /// The options that `run` and `demo` share.
 #[derive(Args)]
@@ -33,6 +34,10 @@ pub struct Job {
     /// What the report leads with
     #[arg(long, value_enum, default_value_t, help_heading = "Report")]
     mode: Mode,
+
+    /// Treat the mark bit as set while this function is on the stack. It can be given again
+    #[arg(long, value_name = "FUNCTION", help_heading = "Report")]
+    mark: Vec<String>,
 
     /// Also write the report as JSON; - is standard output
     #[arg(long, value_name = "FILE", help_heading = "Report")]
@@ -68,6 +73,9 @@ impl Job {
         let json = self.json.as_deref().map(|path| open_output(path, inputs)).transpose()?;
 
         options.fidelity = self.fidelity;
+        for name in &self.mark {
+            options.marked_functions.extend(starts_of(name, program, "--mark")?);
+        }
         let recording = watch::run(program, &machine, options, !self.quiet);
         let profile = Profile::new(recording.map_err(Failure::cannot_go_on)?, program, &machine);
         let advice = advice::advise(&profile, self.mode);
@@ -98,6 +106,19 @@ impl Job {
         }
         written.map(|()| profile.exit_status())
     }
+}
+
+/// Where each function called `name` starts.
+fn starts_of(name: &str, program: &Program, option: &str) -> Result<Vec<u64>, Failure> {
+    let symbols = program.symbols().iter();
+    let named: Vec<_> = symbols.map(|it| (Name::of_symbol(&it.name), it.address)).collect();
+    let cause = match named.is_empty() {
+        true => "The program has no symbols: use a build that is not stripped",
+        false => "If it was inlined, declare it __attribute__((noinline))",
+    };
+    let found = symbols::find(name, &named);
+    let found = found.map_err(|problem| Failure::usage(format!("{option}: {problem}. {cause}")))?;
+    Ok(found.into_iter().copied().collect())
 }
 
 /// A built-in machine by its name, or a machine file.

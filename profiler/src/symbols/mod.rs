@@ -1,6 +1,7 @@
 //! Turns addresses and symbols into what a person knows: names, files and lines.
 
 mod dwarf;
+mod lookup;
 mod names;
 
 use std::collections::BTreeSet;
@@ -9,6 +10,7 @@ use std::rc::Rc;
 use porbeagle_sim::{Lines, Program};
 
 use dwarf::Dwarf;
+pub use lookup::find;
 pub use names::Name;
 
 /// A line of a source file.

@@ -6,6 +6,7 @@ mod compiled;
 mod endings;
 mod json;
 mod machines;
+mod mark;
 mod memory;
 mod output;
 mod repeatability;

@@ -20,6 +20,8 @@ struct Frame {
     function: FunctionId,
     /// Whether a jump entered it. It then shares its caller's `call` and returns with it.
     tail: bool,
+    /// Whether it, or a frame beneath it, is of a function that the user asked to mark.
+    marks: bool,
     call: Call,
 }
 
@@ -68,6 +70,12 @@ impl<'a> CallStack<'a> {
         self.settled_in == Some(function)
     }
 
+    /// Whether a function that the user asked to mark is on the stack.
+    #[inline]
+    pub fn marks(&self) -> bool {
+        self.frames.last().is_some_and(|top| top.marks)
+    }
+
     /// Makes the next block go through [`Self::arrive`], as it must if the mark may have changed.
     pub fn unsettle(&mut self) {
         self.settled_in = None;
@@ -102,6 +110,7 @@ impl<'a> CallStack<'a> {
     }
 
     /// Opens the right path for the block at `address`, which is in `function` if that has a name.
+    /// `marked` is the processor's own mark.
     pub fn arrive(
         &mut self,
         address: u64,
@@ -120,7 +129,7 @@ impl<'a> CallStack<'a> {
             }
         }
         self.settled_in = Some(function);
-        self.open(self.frames.last().map(|top| (top.path, marked)), totals);
+        self.open(self.frames.last().map(|top| (top.path, marked || top.marks)), totals);
     }
 
     fn top_is(&self, function: Option<FunctionId>) -> bool {
@@ -167,7 +176,8 @@ impl<'a> CallStack<'a> {
         match self.frames[chain..].iter().position(|frame| frame.function == id) {
             Some(earlier) => {
                 self.frames.truncate(chain + earlier + 1);
-                self.count_call(self.frames[chain + earlier].path, counted);
+                let Frame { path, marks, .. } = self.frames[chain + earlier];
+                self.count_call(path, counted.map(|marked| marked || marks));
             }
             None => {
                 self.push(id, true, self.frames.last().map_or(NO_CALL, |top| top.call), counted)
@@ -176,18 +186,15 @@ impl<'a> CallStack<'a> {
     }
 
     fn starts_at(&self, function: FunctionId, address: u64) -> bool {
-        matches!(
-            *self.functions.get(function),
-            Function::Named { address: start, .. } | Function::Unnamed { address: start }
-                if start == address
-        )
+        self.functions.get(function).start() == Some(address)
     }
 
     #[inline]
     fn push(&mut self, function: FunctionId, tail: bool, call: Call, counted: Option<bool>) {
         let path = self.tree.child(self.frames.last().map(|top| top.path), function);
-        self.count_call(path, counted);
-        self.frames.push(Frame { path, function, tail, call });
+        let marks = self.marks() || self.functions.is_marked(function);
+        self.count_call(path, counted.map(|marked| marked || marks));
+        self.frames.push(Frame { path, function, tail, marks, call });
     }
 
     #[inline]

@@ -10,25 +10,36 @@ pub type FunctionId = u32;
 /// The functions met so far, numbered in that order.
 pub struct Functions<'a> {
     symbols: &'a [Symbol],
+    marked_starts: &'a [u64],
     list: Vec<Function>,
+    is_marked: Vec<bool>,
     ids: FxHashMap<Function, FunctionId>,
 }
 
 impl<'a> Functions<'a> {
     /// The symbols must be sorted by address and must not overlap.
-    pub fn new(symbols: &'a [Symbol]) -> Self {
-        Self { symbols, list: Vec::new(), ids: FxHashMap::default() }
+    pub fn new(symbols: &'a [Symbol], marked_starts: &'a [u64]) -> Self {
+        let (list, is_marked, ids) = Default::default();
+        Self { symbols, marked_starts, list, is_marked, ids }
     }
 
     pub fn id(&mut self, function: Function) -> FunctionId {
         *self.ids.entry(function).or_insert_with_key(|function| {
             self.list.push(function.clone());
+            self.is_marked
+                .push(function.start().is_some_and(|it| self.marked_starts.contains(&it)));
             self.list.len() as FunctionId - 1
         })
     }
 
     pub fn get(&self, id: FunctionId) -> &Function {
         &self.list[id as usize]
+    }
+
+    /// Whether the user asked for the mark to be set while it is on the stack.
+    #[inline]
+    pub fn is_marked(&self, id: FunctionId) -> bool {
+        self.is_marked[id as usize]
     }
 
     /// The named function that holds `address`, and the next address at which that answer changes.

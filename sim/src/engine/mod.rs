@@ -29,6 +29,9 @@ use crate::{Code, Counts, Ending, Event, Fidelity, Machine, Options, Recording, 
 /// Instructions between calls to the monitor.
 const QUANTUM: u64 = 1 << 20;
 
+/// The part of a block's mode that says that a marked function is on the stack. No processor uses it.
+const MARKED_BY_CALL: u64 = 1 << 62;
+
 /// Sees the totals so far a few dozen times a second, and may stop the run.
 pub type Monitor<'a> = &'a mut dyn FnMut(&Counts) -> ControlFlow<()>;
 
@@ -39,6 +42,8 @@ pub struct Engine<'a, A: Architecture, M: Model<A>> {
     blocks: BlockCache<A, M::Block>,
     ledger: Ledger,
     calls: CallStack<'a>,
+    /// [`MARKED_BY_CALL`] or 0.
+    own_mode: u64,
     loops: Loops<M>,
     progress: Progress,
     code: Code,
@@ -71,7 +76,8 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             model,
             blocks: BlockCache::new(),
             ledger: Ledger::default(),
-            calls: CallStack::new(Functions::new(symbols)),
+            calls: CallStack::new(Functions::new(symbols, &options.marked_functions)),
+            own_mode: 0,
             loops: Loops::new(timed.then_some(machine.loop_alignment())),
             progress: Progress::default(),
             code: Code::default(),
@@ -115,6 +121,23 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         self.ledger.totals[Event::Instructions]
     }
 
+    #[inline(always)]
+    fn mode(&self) -> u64 {
+        self.cpu.mode() | self.own_mode
+    }
+
+    /// Enters or leaves a marked function. The block that was found is for the other mode.
+    #[cold]
+    #[inline(never)]
+    fn switch_mark(&mut self) -> Result<(), Stop<A>> {
+        self.own_mode ^= MARKED_BY_CALL;
+        self.observer.counters.mark(self.own_mode != 0);
+        let address = self.cpu.pc();
+        self.observer
+            .review(address, &mut self.cpu)
+            .map_err(|reason| Stop::Refused(address, reason))
+    }
+
     /// Gives the first instruction of a block the time, or the counter, that it reads.
     #[cold]
     #[inline(never)]
@@ -131,7 +154,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
     #[inline(never)]
     fn run_blocks(&mut self, pause: u64, limit: u64) -> Result<(), Stop<A>> {
         while self.retired() < pause {
-            let id = match self.blocks.find(self.cpu.pc(), self.cpu.mode()) {
+            let id = match self.blocks.find(self.cpu.pc(), self.mode()) {
                 Some(id) => id,
                 None => self
                     .translate()
@@ -151,7 +174,10 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         let block = self.blocks.get_mut(id);
         if !calls.is_in(block.function) {
             let (stack_pointer, totals) = (cpu.stack_pointer(), &ledger.totals);
-            calls.arrive(block.address, block.function, stack_pointer, block.marked, totals);
+            calls.arrive(block.address, block.function, stack_pointer, cpu.is_marked(), totals);
+            if calls.marks() != (self.own_mode != 0) {
+                return self.switch_mark();
+            }
         }
 
         let length = block.operations.len();

@@ -32,6 +32,9 @@ pub trait Counters<A: Architecture> {
     /// Returns whether the instructions that follow must be counted.
     fn review(&mut self, address: u64, cpu: &mut A) -> Result<bool, String>;
 
+    /// Says whether the mark counts as set whatever the processor holds. A review follows.
+    fn mark(&mut self, _is_set: bool) {}
+
     /// Returns whether the instructions that follow must still be counted.
     fn count(&mut self, step: &Step<A::Operation>) -> bool;
 

@@ -15,7 +15,7 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
         if self.blocks.is_full() {
             self.settle_blocks();
         }
-        let (address, marked) = (self.cpu.pc(), self.cpu.is_marked());
+        let (address, marked) = (self.cpu.pc(), self.cpu.is_marked() || self.own_mode != 0);
         let memory = &mut self.port.memory;
         let (function, function_end) = self.calls.functions.locate(address);
         let limit = function_end.min((address | (PAGE_SIZE - 1)).saturating_add(1)) - address;
@@ -57,7 +57,7 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
         self.code.insert(address, &bytes[..size]);
         let mut block = Block {
             address,
-            mode: self.cpu.mode(),
+            mode: self.mode(),
             end: address + size as u64,
             operations: operations.into(),
             timing: self.model.lower(&located),

@@ -79,6 +79,8 @@ pub struct Monitor {
     bamr: u64,
     /// The state in which the instructions that are being counted ran.
     msr: u64,
+    /// The mark bit, while a function that the user asked to mark is on the stack.
+    imposed_mark: u64,
     /// From an exception until MMCR0 is next written, SIAR keeps its address.
     siar_is_held: bool,
     /// Whether a G4 has an exception that waits for MSR\[EE\]. The 970 shows this as PMAO.
@@ -110,6 +112,7 @@ impl Monitor {
             sdar: 0,
             bamr: 0,
             msr: cpu.msr(),
+            imposed_mark: 0,
             siar_is_held: false,
             is_pending: false,
             interrupt: None,
@@ -248,12 +251,16 @@ impl Counters<Cpu> for Monitor {
     }
 
     fn review(&mut self, address: u64, cpu: &mut Cpu) -> Result<bool, String> {
-        self.msr = cpu.msr();
+        self.msr = cpu.msr() | self.imposed_mark;
         if let Some((register, value)) = cpu.monitor.written.take() {
             self.write(register, value);
         }
         self.react(address, false);
         Ok(self.admit(self.msr)? || self.has(mmcr0::TBEE))
+    }
+
+    fn mark(&mut self, is_set: bool) {
+        self.imposed_mark = if is_set { msr::PMM } else { 0 };
     }
 
     fn count(&mut self, step: &Step) -> bool {
