@@ -86,6 +86,17 @@ impl Instruction {
         mnemonic == Mnemonic::Nop || features::is_reserved_nop(mnemonic)
     }
 
+    /// Whether it is a jump, call or return that also loads CS.
+    pub fn is_far(&self) -> bool {
+        use Mnemonic::{Iret, Iretd, Iretq, Retf};
+        let decoded = &self.decoded;
+        decoded.is_jmp_far()
+            || decoded.is_jmp_far_indirect()
+            || decoded.is_call_far()
+            || decoded.is_call_far_indirect()
+            || matches!(decoded.mnemonic(), Retf | Iret | Iretd | Iretq)
+    }
+
     /// Whether it is a string instruction with a `rep` prefix of any kind.
     pub fn repeats(&self) -> bool {
         let decoded = &self.decoded;

@@ -3,6 +3,7 @@
 //! iced-x86 decodes and formats. An [`Instruction`] is lowered once to an [`Operation`], whose
 //! handler is in one of the families under `instructions`.
 
+mod common;
 mod cpu;
 mod features;
 mod flags;

@@ -146,7 +146,8 @@ pub(super) fn lower(whole: &super::Instruction) -> (Shape, Operands) {
     let mut shape =
         Shape { operands: [(Place::Absent, 0); 3], stack_item: stack_item(instruction) };
     let (mut immediate, mut registers) = (instruction.ip(), [0; 3]);
-    for (position, kind) in instruction.op_kinds().take(3).enumerate() {
+    let used = if whole.is_nop() { 0 } else { shape.operands.len() };
+    for (position, kind) in instruction.op_kinds().take(used).enumerate() {
         shape.operands[position] = match kind {
             Register => {
                 let register = instruction.op_register(position as u32);

@@ -21,17 +21,12 @@ fn holds(instruction: &Instruction) -> bool {
     let is_about_the_host =
         matches!(decoded.mnemonic(), Cpuid | Rdtsc | Rdpmc | Syscall | Sysenter)
             || matches!(decoded.mnemonic(), Int | Int1 | Int3 | Lds | Les | Lfs | Lgs | Lss);
-    let is_far = decoded.is_jmp_far()
-        || decoded.is_jmp_far_indirect()
-        || decoded.is_call_far()
-        || decoded.is_call_far_indirect()
-        || matches!(decoded.mnemonic(), Retf | Iret | Iretd | Iretq);
     let reads_tables = matches!(decoded.mnemonic(), Lar | Lsl | Verr | Verw | Smsw)
         || matches!(decoded.mnemonic(), Sgdt | Sidt | Sldt | Str);
     !((crate::simd::FAMILY.holds)(instruction) || (crate::x87::FAMILY.holds)(instruction))
         && !(names_segment
             || is_about_the_host
-            || is_far
+            || instruction.is_far()
             || reads_tables
             || decoded.is_privileged())
 }

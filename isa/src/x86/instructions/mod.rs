@@ -22,32 +22,28 @@ use super::step::Handler;
 use super::{Instruction, Trap};
 use crate::bus::Bus;
 
-pub(super) const fn by_mnemonic<B: Bus>(mnemonic: Mnemonic) -> Option<Handler<B>> {
+pub(super) const fn by_mnemonic<B: Bus>(mnemonic: Mnemonic) -> Handler<B> {
     macro_rules! first_of {
         ($($family:ident),*) => {$(
             if let Some(handler) = $family::handler(mnemonic) {
-                return Some(handler);
+                return handler;
             }
         )*};
     }
     first_of!(moves, arithmetic, logical, condition, branch, stack, shift, multiply);
     first_of!(simd, x87, decimal, cache, system);
-    None
+    // What is left works on descriptor tables, which are the kernel's and are not simulated.
+    |_| Err(Trap::Unsupported)
 }
 
-pub(super) fn handler<B: Bus>(instruction: &Instruction) -> Handler<B> {
+/// The handler of an instruction for which the mnemonic is not enough.
+pub(super) fn special<B: Bus>(instruction: &Instruction) -> Option<Handler<B>> {
     let decoded = instruction.decoded();
-    let is_far = decoded.is_jmp_far()
-        || decoded.is_jmp_far_indirect()
-        || decoded.is_call_far()
-        || decoded.is_call_far_indirect();
-    match by_mnemonic(decoded.mnemonic()) {
-        _ if !instruction.is_legal() => |_| Err(Trap::Illegal),
-        _ if decoded.is_privileged() => |_| Err(Trap::Privileged),
-        _ if decoded.is_string_instruction() => string::handler(decoded),
-        _ if instruction.is_nop() => system::nop,
-        Some(handler) if !is_far => handler,
-        // What is left works on descriptor tables, which are the kernel's and are not simulated.
-        _ => |_| Err(Trap::Unsupported),
-    }
+    Some(match () {
+        () if !instruction.is_legal() => |_| Err(Trap::Illegal),
+        () if decoded.is_privileged() => |_| Err(Trap::Privileged),
+        () if instruction.is_far() => |_| Err(Trap::Unsupported),
+        () if decoded.is_string_instruction() => string::handler(decoded),
+        () => return None,
+    })
 }
