@@ -2,8 +2,8 @@
 # Rebuilds every prebuilt guest from its source. With --check, changes nothing, and fails if a
 # committed guest differs from what its source gives.
 #
-# Needs Debian 12's g++-powerpc-linux-gnu and gcc-powerpc64-linux-gnu (GCC 12.2, binutils 2.40).
-# Other versions make working guests, but not the same bytes.
+# Needs Debian 12's g++-powerpc-linux-gnu, gcc-powerpc64-linux-gnu, gcc-i686-linux-gnu and x86-64
+# GCC (GCC 12.2, binutils 2.40). Other versions make working guests, but not the same bytes.
 set -euo pipefail
 
 mode=$*
@@ -55,4 +55,6 @@ done
 for abi in elfv1 elfv2; do
     build "testdata/calls64-$abi.elf" testdata/calls64.c powerpc64-linux-gnu-gcc -mcpu=970 "-mabi=$abi"
 done
+build testdata/x86-32.elf testdata/x86.S i686-linux-gnu-gcc -g0
+build testdata/x86-64.elf testdata/x86.S x86_64-linux-gnu-gcc -g0 -Wl,-pie,--no-dynamic-linker
 exit "$status"

@@ -17,6 +17,8 @@ mod timing;
 
 use std::ops::ControlFlow;
 
+use porbeagle_isa::{ppc, x86};
+
 pub use loader::{Lines, LoadError, Program, Symbol};
 pub use machine::{InstructionSet, Machine, MachineError, Origin, Parameter};
 pub use options::{Clock, Fidelity, Options, Streams};
@@ -25,9 +27,9 @@ pub use recording::{
     Note, Prefetches, Recording, Site, Stages,
 };
 
-use engine::{Architecture, Counters, Engine, Monitor};
+use engine::{Architecture, Counters, Engine, Monitor, NoCounters};
 use machine::core::Core;
-use timing::{CacheOnly, CountOnly, Model, g4, g5};
+use timing::{CacheOnly, CountOnly, Model, core2, g4, g5};
 
 /// Runs `program` to its end. `monitor` sees the totals so far after every million instructions or
 /// so, and may stop the run.
@@ -39,50 +41,74 @@ pub fn run(
     options: &Options,
     mut monitor: impl FnMut(&Counts) -> ControlFlow<()>,
 ) -> Result<Recording, LoadError> {
-    let (mut process, spec, memoize) =
-        (os::start(program, machine, options)?, &machine.spec, !options.without_memo);
-    let counters = Box::new(pmu::Monitor::new(&mut process.cpu, machine, options.fidelity));
-    let run = Run { process, counters, program, machine, options, monitor: &mut monitor };
+    let (spec, memoize) = (&machine.spec, !options.without_memo);
+    let job = Job { program, machine, options, monitor: &mut monitor };
     Ok(match (options.fidelity, &machine.core) {
-        (Fidelity::Count, _) => run.on(CountOnly),
+        (Fidelity::Count, Core::G7400(_) | Core::G7450(_) | Core::G970(_)) => {
+            job.ppc()?.on(CountOnly)
+        }
         (Fidelity::Cache, Core::G7400(core)) => {
-            run.on(CacheOnly::new(spec, g4::Predictor::new(&core.branch)))
+            job.ppc()?.on(CacheOnly::new(spec, g4::Predictor::new(&core.branch)))
         }
-        (Fidelity::Cycle, Core::G7400(core)) => run.on(g4::mpc7400::model(spec, core, memoize)),
+        (Fidelity::Cycle, Core::G7400(core)) => {
+            job.ppc()?.on(g4::mpc7400::model(spec, core, memoize))
+        }
         (Fidelity::Cache, Core::G7450(core)) => {
-            run.on(CacheOnly::new(spec, g4::Predictor::new(&core.branch)))
+            job.ppc()?.on(CacheOnly::new(spec, g4::Predictor::new(&core.branch)))
         }
-        (Fidelity::Cycle, Core::G7450(core)) => run.on(g4::mpc7450::model(spec, core, memoize)),
+        (Fidelity::Cycle, Core::G7450(core)) => {
+            job.ppc()?.on(g4::mpc7450::model(spec, core, memoize))
+        }
         (Fidelity::Cache, Core::G970(core)) => {
-            run.on(CacheOnly::new(spec, g5::Predictor::new(core)))
+            job.ppc()?.on(CacheOnly::new(spec, g5::Predictor::new(core)))
         }
-        (Fidelity::Cycle, Core::G970(core)) => run.on(g5::model(spec, core, memoize)),
-        (_, Core::Core2(_)) => unreachable!("a PowerPC program does not start on it"),
+        (Fidelity::Cycle, Core::G970(core)) => job.ppc()?.on(g5::model(spec, core, memoize)),
+        (Fidelity::Count, Core::Core2(_)) => job.x86()?.on(CountOnly),
+        (Fidelity::Cache, Core::Core2(core)) => {
+            job.x86()?.on(CacheOnly::new(spec, core2::Predictor::new(core)))
+        }
+        (Fidelity::Cycle, Core::Core2(_)) => {
+            job.x86()?;
+            let problem = "the Core 2's pipeline is not modelled yet: use --fidelity cache";
+            return Err(LoadError(problem.into()));
+        }
     })
 }
 
-/// A run that lacks only its model.
-struct Run<'a, A: Architecture> {
-    process: os::Process<A>,
-    counters: Box<dyn Counters<A>>,
+/// What a run is given.
+struct Job<'a> {
     program: &'a Program,
     machine: &'a Machine,
     options: &'a Options,
     monitor: Monitor<'a>,
 }
 
+impl<'a> Job<'a> {
+    fn ppc(self) -> Result<Run<'a, ppc::Cpu>, LoadError> {
+        let mut process = os::start_ppc(self.program, self.machine, self.options)?;
+        let counters = pmu::Monitor::new(&mut process.cpu, self.machine, self.options.fidelity);
+        Ok(Run { job: self, process, counters: Box::new(counters) })
+    }
+
+    /// `rdpmc` is privileged, so the guest can read no counter.
+    fn x86(self) -> Result<Run<'a, x86::Cpu>, LoadError> {
+        let process = os::start_x86(self.program, self.machine, self.options)?;
+        Ok(Run { job: self, process, counters: Box::new(NoCounters) })
+    }
+}
+
+/// A run that lacks only its model.
+struct Run<'a, A: Architecture> {
+    job: Job<'a>,
+    process: os::Process<A>,
+    counters: Box<dyn Counters<A>>,
+}
+
 impl<A: Architecture> Run<'_, A> {
     fn on(self, model: impl Model<A>) -> Recording {
+        let Job { program, machine, options, monitor } = self.job;
         let os::Process { cpu, memory, mut system } = self.process;
-        Engine::new(
-            cpu,
-            memory,
-            model,
-            self.counters,
-            self.program.symbols(),
-            self.machine,
-            self.options,
-        )
-        .run(&mut *system, self.monitor)
+        Engine::new(cpu, memory, model, self.counters, program.symbols(), machine, options)
+            .run(&mut *system, monitor)
     }
 }

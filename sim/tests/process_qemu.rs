@@ -13,18 +13,31 @@ use support::{assert_says, try_run, try_run_on};
 
 struct Target {
     compiler: &'static str,
+    link: &'static str,
     qemu: [&'static str; 2],
 }
 
-const PPC32: Target = Target { compiler: "powerpc-linux-gnu", qemu: ["qemu-ppc", "7450"] };
+const PPC32: Target =
+    Target { compiler: "powerpc-linux-gnu", link: "-static", qemu: ["qemu-ppc", "7450"] };
 /// QEMU 7.2's own 970 advertises a 128-byte `dcbz` but clears 32.
-const PPC64: Target = Target { compiler: "powerpc64-linux-gnu", qemu: ["qemu-ppc64", "power7"] };
+const PPC64: Target =
+    Target { compiler: "powerpc64-linux-gnu", link: "-static", qemu: ["qemu-ppc64", "power7"] };
+
+const I386: Target =
+    Target { compiler: "i686-linux-gnu", link: "-static", qemu: ["qemu-i386", "Conroe"] };
+const X86_64: Target =
+    Target { compiler: "x86_64-linux-gnu", link: "-static", qemu: ["qemu-x86_64", "Conroe"] };
+const ALL: [Target; 4] = [PPC32, PPC64, I386, X86_64];
+
+/// glibc has no start-up code for this on PowerPC.
+const POSITION_INDEPENDENT: [Target; 2] =
+    [Target { link: "-static-pie", ..I386 }, Target { link: "-static-pie", ..X86_64 }];
 
 fn build(target: &Target, source: &str, folder: &Path) -> PathBuf {
     let compiler = if source.ends_with(".c") { "gcc" } else { "g++" };
     let program = folder.join("guest");
     let status = Command::new(format!("{}-{compiler}", target.compiler))
-        .args(["-static", "-O1", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-o"])
+        .args([target.link, "-O1", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-o"])
         .args([&program, &Path::new("../testdata/linux").join(source)])
         .arg("-lm")
         .status();
@@ -60,7 +73,7 @@ fn compare(target: &Target, source: &str) -> Ending {
 #[test]
 #[ignore = "needs a cross compiler and QEMU"]
 fn files_behave_as_under_qemu() {
-    for target in [PPC32, PPC64] {
+    for target in ALL {
         assert_eq!(compare(&target, "files.c"), Ending::Exited(0));
     }
 }
@@ -68,7 +81,7 @@ fn files_behave_as_under_qemu() {
 #[test]
 #[ignore = "needs a cross compiler and QEMU"]
 fn memory_time_and_signals_behave_as_under_qemu() {
-    for target in [PPC32, PPC64] {
+    for target in ALL.into_iter().chain(POSITION_INDEPENDENT) {
         assert!(matches!(compare(&target, "process.c"), Ending::Killed { name: "SIGABRT", .. }));
     }
 }
@@ -76,7 +89,25 @@ fn memory_time_and_signals_behave_as_under_qemu() {
 #[test]
 #[ignore = "needs a cross compiler and QEMU"]
 fn the_cpp_library_behaves_as_under_qemu() {
-    assert_eq!(compare(&PPC32, "library.cpp"), Ending::Exited(0));
+    for target in [PPC32, I386, X86_64] {
+        assert_eq!(compare(&target, "library.cpp"), Ending::Exited(0));
+    }
+}
+
+#[test]
+#[ignore = "needs a cross compiler"]
+fn a_position_independent_powerpc_program_finds_its_data() {
+    let scratch = tempfile::tempdir().unwrap();
+    for target in [PPC32, PPC64] {
+        let path = scratch.path().join("guest");
+        let status = Command::new(format!("{}-gcc", target.compiler))
+            .args(["-O1", "-fPIE", "-nostdlib", "-Wl,-pie,--no-dynamic-linker,-Bsymbolic", "-o"])
+            .args([&path, Path::new("../testdata/linux/position.c")])
+            .status();
+        assert!(status.unwrap().success());
+        let program = Program::open(&path).unwrap();
+        assert_eq!((program.slide() > 0, try_run(&program, |_| {}).unwrap().status()), (true, 42));
+    }
 }
 
 #[test]
@@ -97,15 +128,21 @@ fn memset_stays_in_bounds_at_either_size_of_dcbz() {
 #[test]
 #[ignore = "needs a cross compiler"]
 fn a_real_program_has_familiar_names_and_cannot_be_cut_short_unnoticed() {
-    [PPC32, PPC64].iter().for_each(check_names_and_truncation);
+    ALL.iter().chain(&POSITION_INDEPENDENT).for_each(check_names_and_truncation);
 }
 
 fn check_names_and_truncation(target: &Target) {
     let scratch = tempfile::tempdir().unwrap();
     let file = std::fs::read(build(target, "process.c", scratch.path())).unwrap();
     let program = Program::from_bytes("guest", file.clone()).unwrap();
-    for name in ["main", "malloc", "free", "memcmp", "strchr", "write", "_exit"] {
-        assert!(program.symbols().iter().any(|symbol| symbol.name == name), "{name}");
+    let has = |name: &str| program.symbols().iter().any(|symbol| symbol.name == name);
+    let indirect: &[_] = match target.compiler {
+        "powerpc-linux-gnu" => &["memcmp", "strchr"],
+        "powerpc64-linux-gnu" => &["memcmp.resolver", "plt_call.memcmp"],
+        _ => &["memcmp.resolver", "memcmp.plt"],
+    };
+    for name in ["main", "malloc", "free", "write", "_exit"].iter().chain(indirect) {
+        assert!(has(name), "{name} from {} {}", target.compiler, target.link);
     }
     for length in (1..600).chain((600..file.len()).step_by(997)) {
         let error = Program::from_bytes("guest", file[..length].into()).err().unwrap();

@@ -17,7 +17,7 @@
 
 #include "show.h"
 
-#ifdef __powerpc64__
+#ifdef __LP64__
 #define SYS_lstat64 SYS_lstat
 #endif
 
@@ -35,6 +35,21 @@ static void describe(const char *path) {
     SHOW(old.st_size == status.st_size && old.st_blocks == status.st_blocks);
     SHOW(old.st_dev == status.st_dev && old.st_mtime == status.st_mtime);
 }
+
+#ifdef __i386__
+/* The structure of 1995, and the calls with 16-bit ids or with their arguments in memory. */
+static void old_calls(void) {
+    struct {
+        unsigned long device, inode;
+        unsigned short mode, links, user, group;
+        unsigned long special, size, rest[10];
+    } status;
+    SHOW(syscall(SYS_stat, "a", &status));
+    printf("mode %o, %d links, %lu bytes\n", status.mode, status.links, status.size);
+    SHOW(syscall(SYS_chown, "a", 0xffff, 0xffff));
+    SHOW(syscall(SYS_select, (long[]){0, 0, 0, 0, (long)&(struct timeval){0, 1}}));
+}
+#endif
 
 static void contents(void) {
     int fd = open("a", O_RDWR | O_CREAT | O_EXCL, 0666);
@@ -187,6 +202,9 @@ int main(int argc, char **argv) {
         return 1;
     umask(027);
     contents();
+#ifdef __i386__
+    old_calls();
+#endif
     mappings();
     names();
     pipes();

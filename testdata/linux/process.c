@@ -1,4 +1,4 @@
-/* Memory, time, identity and signals. It ends by aborting. */
+/* Thread-local storage, libm, memory, time, identity and signals. It ends by aborting. */
 #include <fenv.h>
 #include <math.h>
 #include <pthread.h>
@@ -19,7 +19,7 @@
 
 #include "show.h"
 
-/* memset uses dcbz with the block size that the kernel advertises. */
+/* On PowerPC, memset uses dcbz with the block size that the kernel advertises. */
 static int bytes_that_memset_gets_wrong(void) {
     static unsigned char area[1400];
     void *(*volatile set)(void *, int, size_t) = memset;
@@ -42,13 +42,18 @@ static void memory(void) {
     puts(block);
     free(block);
 
-    /* li r3,5 and blr, then li r3,6. */
+    /* A function that returns 5, and then 6. */
     unsigned *code = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     SHOW(mprotect(code, 4096, PROT_READ | PROT_WRITE | PROT_EXEC));
     for (int value = 5; value <= 6; value++) {
+#ifdef __powerpc__
         code[0] = 0x38600000 | value;
         code[1] = 0x4e800020;
         __asm__ volatile("dcbst 0,%0; sync; icbi 0,%0; isync" : : "r"(code) : "memory");
+#else
+        code[0] = 0xb8 | value << 8;
+        code[1] = 0xc300;
+#endif
 #if _CALL_ELF == 1
         void *volatile descriptor[3] = {code};
         SHOW(((int (*)(void))descriptor)());
@@ -89,8 +94,16 @@ static void identity(void) {
     struct utsname name;
     uname(&name);
     printf("%s %s\n", name.sysname, name.machine);
+#ifdef __powerpc__
     SHOW(getauxval(AT_DCACHEBSIZE));
     SHOW(getauxval(AT_HWCAP) & (PPC_FEATURE_HAS_ALTIVEC | PPC_FEATURE_64));
+#else
+    SHOW(__builtin_cpu_is("core2") && __builtin_cpu_supports("ssse3"));
+    SHOW(__builtin_cpu_supports("sse4.1"));
+    SHOW(sysconf(_SC_LEVEL1_DCACHE_LINESIZE));
+#endif
+    uid_t users[3] = {-1, -1, -1};
+    SHOW(getresuid(users, users + 1, users + 2) + (users[2] == getuid()));
     SHOW(getpid() == gettid());
     SHOW(get_nprocs() > 0 && get_phys_pages() > 0);
     SHOW(getrandom(&name, 100, 0));
@@ -131,7 +144,18 @@ static void signals(void) {
     SHOW(sigprocmask(SIG_BLOCK, NULL, &set) + sigismember(&set, 40));
 }
 
+static __thread volatile int set_for_thread = 7, clear_for_thread;
+
+static void library(void) {
+    SHOW(set_for_thread++ + clear_for_thread++);
+    SHOW(set_for_thread + clear_for_thread);
+    volatile double x = strtod("0.7", NULL);
+    printf("%.12g %.12g %.12g %.12g\n", sin(x), exp(x), pow(x, 2.5), atan2(x, -3));
+    printf("%.17Lg %.5g\n", x / 3.0L, logf(x));
+}
+
 int main(void) {
+    library();
     memory();
     clocks();
     identity();

@@ -29,7 +29,7 @@ impl std::fmt::Display for SourceLine {
 }
 
 enum Table<'a> {
-    Dwarf(Dwarf<'a>),
+    Dwarf { dwarf: Dwarf<'a>, slide: u64 },
     Assembly { file: &'a str, lines: &'a [(u64, u32)] },
     Absent,
 }
@@ -48,7 +48,10 @@ impl LineFinder<'_> {
         let table = match program.lines() {
             Lines::Elf(file) => {
                 sections = dwarf::sections(file);
-                sections.as_ref().and_then(Dwarf::new).map(Table::Dwarf)
+                sections
+                    .as_ref()
+                    .and_then(Dwarf::new)
+                    .map(|dwarf| Table::Dwarf { dwarf, slide: program.slide() })
             }
             Lines::Assembly(lines) => Some(Table::Assembly { file: program.name(), lines }),
             _ => Some(Table::Absent),
@@ -81,7 +84,8 @@ impl LineFinder<'_> {
 
     fn find(&mut self, address: u64, outermost: bool) -> Option<SourceLine> {
         let (file, line) = match &self.table {
-            Table::Dwarf(dwarf) => {
+            Table::Dwarf { dwarf, slide } => {
+                let address = address.checked_sub(*slide)?;
                 let found =
                     if outermost { dwarf.outermost(address) } else { dwarf.innermost(address) };
                 self.damaged |= found.is_err();

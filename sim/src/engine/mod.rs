@@ -18,7 +18,7 @@ pub use architecture::{Architecture, Decoded, Exception, Response, System, Work}
 use blocks::BlockCache;
 use loops::Loops;
 use observer::Observer;
-pub use observer::{Counters, Step};
+pub use observer::{Counters, NoCounters, Step};
 pub use port::{Action, Effect, Effects, Port};
 
 use crate::counts::{Call, CallStack, Functions, Ledger, Progress, SiteId};

@@ -44,6 +44,31 @@ pub trait Counters<A: Architecture> {
     fn notes(&mut self) -> Vec<Note>;
 }
 
+/// For a guest that can read no counter.
+pub struct NoCounters;
+
+impl<A: Architecture> Counters<A> for NoCounters {
+    fn supply(&mut self, _: &A::Operation, _: &mut A) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn review(&mut self, _: u64, _: &mut A) -> Result<bool, String> {
+        Ok(false)
+    }
+
+    fn count(&mut self, _: &Step<A::Operation>) -> bool {
+        false
+    }
+
+    fn count_system(&mut self, _: u64, _: u64, _: Range<u64>) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn notes(&mut self) -> Vec<Note> {
+        Vec::new()
+    }
+}
+
 /// The time as the guest sees it.
 pub struct GuestClock {
     counts_cycles: bool,

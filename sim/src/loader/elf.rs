@@ -3,17 +3,22 @@
 use std::sync::Arc;
 
 use goblin::container::Ctx;
+use goblin::elf::dynamic::DF_1_PIE;
 use goblin::elf::header::{self, Header};
 use goblin::elf::program_header::{PT_GNU_STACK, PT_INTERP, PT_LOAD};
 use goblin::elf::{Elf, ProgramHeader, sym};
 
-use super::identify::REBUILD;
-use super::symbols::{self, Label};
-use super::{Image, Segment, Start, Symbol, Target, ppc64};
+use super::identify::{LINK, REBUILD};
+use super::symbols::{self, Label, RESOLVER};
+use super::{Image, Segment, Start, Symbol, Target, ppc64, x86};
 use crate::memory::Protection;
 
 /// Linux refuses a larger table of program headers.
 const HEADER_TABLE_LIMIT: u64 = 65536;
+
+/// How far a position-independent program is moved up. A round number keeps the low digits of its
+/// addresses as `objdump` shows them.
+const SLIDE: u64 = 0x1000_0000;
 
 /// The error goes on from the file's name.
 pub fn load(file: Vec<u8>) -> Result<(Image, Vec<Symbol>), String> {
@@ -42,13 +47,16 @@ pub fn load(file: Vec<u8>) -> Result<(Image, Vec<Symbol>), String> {
         header_count: header.e_phnum.into(),
     };
     let stack = of_type(PT_GNU_STACK).next();
-    let (executable_stack, executable_data) =
-        (stack.is_none_or(ProgramHeader::is_executable), stack.is_none());
+    // Without that header, Linux assumes a program from before pages could refuse execution. No
+    // x86-64 program is that old.
+    let executable_data = stack.is_none() && target != Target::LinuxX86_64;
+    let executable_stack = stack.map_or(executable_data, ProgramHeader::is_executable);
     let (bytes, entry, descriptor) = (Arc::clone(&file), elf.entry, None);
     let mut image = Image {
         target,
         bytes,
         segments,
+        slide: 0,
         entry,
         descriptor,
         start,
@@ -56,8 +64,35 @@ pub fn load(file: Vec<u8>) -> Result<(Image, Vec<Symbol>), String> {
         executable_data,
     };
     find_entry(&elf, &mut image)?;
-    let symbols = symbols::functions(labels(&elf, &image), &image);
+    let mut labels = labels(&elf, &image);
+    if let Some(bits) = target.x86_bits() {
+        labels.extend(x86::stubs(bits, &elf, &image, &labels));
+    }
+    let mut symbols = symbols::functions(labels, &image);
+    if header.e_type == header::ET_DYN {
+        slide(&mut image, &mut symbols)?;
+    }
     Ok((image, symbols))
+}
+
+/// Moves a position-independent program off the null page. It relocates its own data as it starts.
+fn slide(image: &mut Image, symbols: &mut [Symbol]) -> Result<(), String> {
+    let ends = image.segments.iter().map(|it| it.addresses.end);
+    if ends.chain(symbols.iter().map(|it| it.address + it.size)).any(|end| end > u64::MAX - SLIDE) {
+        return Err(damaged("it reaches the end of memory"));
+    }
+    let mut addresses = vec![&mut image.slide, &mut image.entry];
+    let ranges = image.segments.iter_mut().map(|segment| &mut segment.addresses);
+    addresses.extend(ranges.flat_map(|range| [&mut range.start, &mut range.end]));
+    addresses.extend(image.descriptor.iter_mut().flat_map(|it| [&mut it.code, &mut it.toc]));
+    addresses.extend(symbols.iter_mut().map(|symbol| &mut symbol.address));
+    if let Start::Executable { headers, .. } = &mut image.start {
+        addresses.push(headers);
+    }
+    for address in addresses {
+        *address = address.wrapping_add(SLIDE);
+    }
+    Ok(())
 }
 
 fn find_entry(elf: &Elf, image: &mut Image) -> Result<(), String> {
@@ -96,17 +131,27 @@ fn target(header: &Header, is_64: bool) -> Result<Target, String> {
     let processor = match (header.e_machine, is_64, is_big_endian) {
         (header::EM_PPC, false, true) => return Ok(Target::LinuxPpc32),
         (header::EM_PPC64, true, true) => return Ok(Target::LinuxPpc64),
+        (header::EM_386, false, false) => return Ok(Target::LinuxI386),
+        (header::EM_X86_64, true, false) => return Ok(Target::LinuxX86_64),
+        (header::EM_X86_64, false, false) => {
+            return Err("is for the x32 ABI, which is not simulated: build it with -m64 or -m32 \
+                        in place of -mx32"
+                .into());
+        }
         (header::EM_PPC | header::EM_PPC64, _, false) => "little-endian PowerPC",
-        (header::EM_PPC | header::EM_PPC64, ..) => return Err(damaged("its word size is wrong")),
-        (header::EM_386, ..) => "32-bit x86",
-        (header::EM_X86_64, ..) => "x86-64",
+        (header::EM_386 | header::EM_X86_64, _, true) => {
+            return Err(damaged("its byte order is wrong"));
+        }
+        (header::EM_PPC | header::EM_PPC64 | header::EM_386, ..) => {
+            return Err(damaged("its word size is wrong"));
+        }
         (header::EM_AARCH64, ..) => "64-bit ARM",
         (other, ..) => match header::machine_to_str(other) {
             "EM_UNKNOWN" => "an unknown processor",
             name => name,
         },
     };
-    Err(format!("is for {processor}, not big-endian PowerPC: {REBUILD}"))
+    Err(format!("is for {processor}, not big-endian PowerPC or x86: {REBUILD}"))
 }
 
 fn check_tables(header: &Header, file: &[u8]) -> Result<(), String> {
@@ -125,17 +170,15 @@ fn check_tables(header: &Header, file: &[u8]) -> Result<(), String> {
 
 fn check_kind(elf: &Elf) -> Result<(), String> {
     let has_interpreter = elf.program_headers.iter().any(|header| header.p_type == PT_INTERP);
+    let is_program = elf.dynamic.as_ref().is_some_and(|it| it.info.flags_1 & DF_1_PIE != 0);
     Err(match elf.header.e_type {
         header::ET_EXEC | header::ET_DYN if has_interpreter => {
             "is dynamically linked, which is not simulated yet: link it with -static".into()
         }
         header::ET_EXEC => return Ok(()),
-        header::ET_DYN => "is a shared library or is position-independent: link a program with \
-                           -static -no-pie"
-            .into(),
-        header::ET_REL => {
-            "is an object file: link it into a program with `powerpc-linux-gnu-gcc -static`".into()
-        }
+        header::ET_DYN if is_program => return Ok(()),
+        header::ET_DYN => "is a shared library: name a program, linked with -static".into(),
+        header::ET_REL => format!("is an object file: {LINK}"),
         header::ET_CORE => "is a core dump: name the program that it came from".into(),
         other => damaged(format!("its type is {other}")),
     })
@@ -193,6 +236,7 @@ fn labels<'a>(elf: &Elf<'a>, image: &Image) -> Vec<Label<'a>> {
         let section = code[..code.partition_point(|section| section.start <= address)].last()?;
         (!name.is_empty() && section.contains(&address)).then_some(Label {
             name,
+            suffix: if symbol.st_type() == sym::STT_GNU_IFUNC { RESOLVER } else { "" },
             address,
             size,
             section_end: section.end,

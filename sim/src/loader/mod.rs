@@ -5,6 +5,7 @@ mod identify;
 mod ppc64;
 mod source;
 mod symbols;
+mod x86;
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
@@ -13,8 +14,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytesize::ByteSize;
+use porbeagle_isa::x86::Bits;
 
 use crate::memory::Protection;
+pub(crate) use identify::BUILD_X86_SOURCE;
 
 /// The largest executable that is read.
 const EXECUTABLE_LIMIT: u64 = 1 << 30;
@@ -68,6 +71,19 @@ fn printable(name: &str) -> String {
 pub(crate) enum Target {
     LinuxPpc32,
     LinuxPpc64,
+    LinuxI386,
+    LinuxX86_64,
+}
+
+impl Target {
+    /// Absent for PowerPC.
+    pub fn x86_bits(self) -> Option<Bits> {
+        match self {
+            Self::LinuxPpc32 | Self::LinuxPpc64 => None,
+            Self::LinuxI386 => Some(Bits::B32),
+            Self::LinuxX86_64 => Some(Bits::B64),
+        }
+    }
 }
 
 /// A stretch of memory that a program starts with.
@@ -100,7 +116,8 @@ pub(crate) struct Image {
     pub target: Target,
     pub bytes: Arc<Vec<u8>>,
     pub segments: Vec<Segment>,
-    /// As the file gives it.
+    /// What has been added to each address in the file.
+    pub slide: u64,
     pub entry: u64,
     /// What `entry` points at, if that is not code.
     pub descriptor: Option<Descriptor>,
@@ -113,6 +130,14 @@ pub(crate) struct Image {
 impl Image {
     pub fn first_instruction(&self) -> u64 {
         self.descriptor.map_or(self.entry, |descriptor| descriptor.code)
+    }
+
+    /// What the file holds from `address` to the end of its segment.
+    fn contents_from(&self, address: u64) -> Option<&[u8]> {
+        let after = self.segments.partition_point(|segment| segment.addresses.start <= address);
+        let segment = self.segments[..after].last()?;
+        let offset = usize::try_from(address - segment.addresses.start).ok()?;
+        self.bytes[segment.contents.clone()].get(offset..)
     }
 }
 
@@ -160,11 +185,18 @@ impl Program {
         self.source_lines.as_deref().map_or(Lines::Elf(&self.image.bytes), Lines::Assembly)
     }
 
+    /// How far above the addresses in its file the program runs. It is zero unless the program is
+    /// position-independent.
+    pub fn slide(&self) -> u64 {
+        self.image.slide
+    }
+
     /// The built-in machine that suits the program.
     pub fn default_machine(&self) -> &'static str {
         match self.image.target {
             Target::LinuxPpc32 => "7447a",
             Target::LinuxPpc64 => "970",
+            Target::LinuxI386 | Target::LinuxX86_64 => "core2",
         }
     }
 }

@@ -4,6 +4,7 @@
 //! address of a descriptor in `.opd`, and not of the code.
 
 use goblin::elf::Elf;
+use goblin::elf::header::EM_PPC64;
 
 use super::{Descriptor, Image};
 
@@ -14,15 +15,12 @@ const ABI_VERSION: u32 = 3;
 pub const DESCRIPTOR_SIZE: u64 = 24;
 
 pub fn has_descriptors(elf: &Elf) -> bool {
-    elf.is_64 && elf.header.e_flags & ABI_VERSION < 2
+    elf.header.e_machine == EM_PPC64 && elf.header.e_flags & ABI_VERSION < 2
 }
 
 /// Absent if the file holds nothing at `address`.
 pub fn descriptor(image: &Image, address: u64) -> Option<Descriptor> {
-    let after = image.segments.partition_point(|segment| segment.addresses.start <= address);
-    let segment = image.segments[..after].last()?;
-    let offset = usize::try_from(address - segment.addresses.start).ok()?;
-    let (words, _) = image.bytes[segment.contents.clone()].get(offset..)?.as_chunks();
+    let (words, _) = image.contents_from(address)?.as_chunks();
     let [code, toc] = words.first_chunk()?.map(u64::from_be_bytes);
     Some(Descriptor { code, toc })
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use porbeagle_isa::ppc::{self, Assembly, Section};
 
+use super::identify::{BUILD_X86_SOURCE, looks_like_x86};
 use super::symbols::{self, Label};
 use super::{Image, LoadError, Program, Segment, Start, Symbol, Target, printable};
 use crate::memory::Protection;
@@ -12,8 +13,14 @@ use crate::memory::Protection;
 const ORIGIN: u64 = 0x1000_0000;
 
 pub fn load(name: &str, file: &[u8]) -> Result<Program, LoadError> {
-    let assembly = ppc::assemble(&String::from_utf8_lossy(file), ORIGIN)
-        .map_err(|error| LoadError(format!("{}:{error}", printable(name))))?;
+    let source = String::from_utf8_lossy(file);
+    let assembly = ppc::assemble(&source, ORIGIN).map_err(|error| {
+        let mut message = format!("{}:{error}", printable(name));
+        if looks_like_x86(&source) {
+            message += &format!(". Only PowerPC source runs directly: {BUILD_X86_SOURCE}");
+        }
+        LoadError(message)
+    })?;
     let labels = labels(&assembly);
     let find = |name: &str| labels.iter().find(|label| label.name == name).map(|it| it.address);
     let text = &assembly.sections[0];
@@ -46,6 +53,7 @@ pub fn load(name: &str, file: &[u8]) -> Result<Program, LoadError> {
         target: Target::LinuxPpc32,
         bytes: Arc::new(bytes),
         segments,
+        slide: 0,
         entry,
         descriptor: None,
         start: Start::Routine { end, is_main: find("_start").is_none() && find("main").is_some() },
@@ -66,6 +74,7 @@ fn labels(assembly: &Assembly) -> Vec<Label<'_>> {
         let section_end = section.address + section.size;
         (symbol.address < section_end).then_some(Label {
             name: &symbol.name,
+            suffix: "",
             address: symbol.address,
             size: symbol.size.unwrap_or(0),
             section_end,

@@ -5,12 +5,18 @@ use porbeagle_isa::ppc::Instruction;
 use rangemap::RangeSet;
 use rustc_hash::FxHashSet;
 
-use super::{Image, Symbol, Target};
+use super::{Image, Symbol, x86};
+
+/// The symbol of an indirect function, such as glibc's `strlen`, is on the code that picks a version
+/// for the processor at start-up. This is what GCC adds to the names of such code.
+pub const RESOLVER: &str = ".resolver";
 
 /// A name for a place in code.
 #[derive(Clone, Copy)]
 pub struct Label<'a> {
     pub name: &'a str,
+    /// What follows the name, for code that only stands in for the function of that name.
+    pub suffix: &'static str,
     pub address: u64,
     /// Zero if it was not given.
     pub size: u64,
@@ -22,14 +28,14 @@ pub struct Label<'a> {
     pub is_weak: bool,
 }
 
-impl Label<'_> {
+impl<'a> Label<'a> {
     fn declared_end(&self) -> Option<u64> {
         (self.size > 0).then(|| self.address.saturating_add(self.size).min(self.section_end))
     }
 
     /// Of the names for one address, the lowest is the one that a user would have written. C
     /// libraries make their old-fashioned names weak, as `bcmp` is for `memcmp`.
-    fn obscurity(&self) -> impl Ord {
+    pub fn obscurity(&self) -> impl Ord + use<'a> {
         let underscores = self.name.bytes().take_while(|&byte| byte == b'_').count();
         (!self.is_function, !self.is_global, underscores, self.is_weak, self.name.len(), self.name)
     }
@@ -41,30 +47,34 @@ pub fn functions(mut labels: Vec<Label>, image: &Image) -> Vec<Symbol> {
     let declared = labels.iter().filter(|label| label.is_function);
     let sized: RangeSet<u64> =
         declared.filter_map(|label| Some(label.address..label.declared_end()?)).collect();
-    let (called, entry) = (call_targets(image), image.first_instruction());
-    labels.retain(|&Label { address, is_function, is_global, .. }| {
-        let is_entered = is_global || address == entry || called.contains(&address);
-        is_function || is_entered && !sized.contains(&address)
-    });
+    labels.retain(|label| label.is_function || !sized.contains(&label.address));
+    let entry = image.first_instruction();
+    let is_public = |label: &Label| label.is_function || label.is_global || label.address == entry;
+    if !labels.iter().all(is_public) {
+        let called = match image.target.x86_bits() {
+            Some(bits) => x86::call_targets(bits, image, &labels),
+            None => ppc_call_targets(image),
+        };
+        labels.retain(|label| is_public(label) || called.contains(&label.address));
+    }
     labels.sort_by(|a, b| (a.address, a.obscurity()).cmp(&(b.address, b.obscurity())));
 
     let mut places = labels.chunk_by(|a, b| a.address == b.address).peekable();
     let (mut symbols, mut enclosing_end) = (Vec::new(), 0);
     while let Some(aliases) = places.next() {
-        let Label { name, address, section_end, .. } = aliases[0];
+        let Label { name, suffix, address, section_end, .. } = aliases[0];
         let declared_end = aliases.iter().filter_map(Label::declared_end).max();
         // A second entry point takes over the rest of the function that it is in.
         enclosing_end = enclosing_end.max(declared_end.unwrap_or(0));
         let end = if enclosing_end > address { enclosing_end } else { section_end };
         let end = places.peek().map_or(end, |next| end.min(next[0].address));
-        symbols.push(Symbol { name: name.into(), address, size: end - address });
+        symbols.push(Symbol { name: [name, suffix].concat(), address, size: end - address });
     }
     symbols
 }
 
 /// Where the direct calls lead. A call of the next instruction only reads the program counter.
-fn call_targets(image: &Image) -> FxHashSet<u64> {
-    let (Target::LinuxPpc32 | Target::LinuxPpc64) = image.target;
+fn ppc_call_targets(image: &Image) -> FxHashSet<u64> {
     let code = image.segments.iter().filter(|segment| segment.protection.execute);
     let words = code.flat_map(|segment| {
         let (words, _) = image.bytes[segment.contents.clone()].as_chunks();

@@ -2,10 +2,10 @@
 
 mod linux;
 
-use porbeagle_isa::ppc::Cpu;
+use porbeagle_isa::{ppc, x86};
 
 use crate::engine::System;
-use crate::loader::Target;
+use crate::loader::{BUILD_X86_SOURCE, Start, Target};
 use crate::memory::Memory;
 use crate::{LoadError, Machine, Options, Program};
 
@@ -16,15 +16,45 @@ pub struct Process<A> {
     pub system: Box<dyn System<A>>,
 }
 
-/// Maps `program` and sets up its process.
-pub fn start(
+/// Maps `program` and sets up its process on a PowerPC.
+pub fn start_ppc(
     program: &Program,
     machine: &Machine,
     options: &Options,
-) -> Result<Process<Cpu>, LoadError> {
+) -> Result<Process<ppc::Cpu>, LoadError> {
     let abi = match program.image.target {
         Target::LinuxPpc32 => &linux::ppc32::ABI,
         Target::LinuxPpc64 => &linux::ppc64::ABI,
+        Target::LinuxI386 | Target::LinuxX86_64 => return Err(wrong_machine(program)),
     };
     linux::ppc::start(abi, program, machine, options)
+}
+
+/// The same on an x86.
+pub fn start_x86(
+    program: &Program,
+    machine: &Machine,
+    options: &Options,
+) -> Result<Process<x86::Cpu>, LoadError> {
+    let abi = match program.image.target {
+        Target::LinuxI386 => &linux::i386::ABI,
+        Target::LinuxX86_64 => &linux::x86_64::ABI,
+        Target::LinuxPpc32 | Target::LinuxPpc64 => return Err(wrong_machine(program)),
+    };
+    linux::x86::start(abi, program, machine, options)
+}
+
+fn wrong_machine(program: &Program) -> LoadError {
+    let (what, other, rebuild) = match (program.image.start, program.image.target.x86_bits()) {
+        (Start::Routine { .. }, _) => {
+            ("read as PowerPC assembly source", "Core 2", BUILD_X86_SOURCE)
+        }
+        (_, None) => ("a PowerPC program", "Core 2", "build it for x86 with `gcc -static`"),
+        (_, Some(_)) => {
+            ("an x86 program", "PowerPC", "build it with `powerpc-linux-gnu-gcc -static`")
+        }
+    };
+    let cpu = program.default_machine();
+    let problem = format!("is {what}, which a {other} cannot run: use --cpu {cpu}, or {rebuild}");
+    LoadError::about(program.name(), problem)
 }

@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use super::numbers::Calls;
+
 /// The numbers, layouts and conventions of one Linux ABI.
 pub struct Abi {
     /// What `uname` calls the machine.
@@ -11,11 +13,14 @@ pub struct Abi {
     pub big_endian: bool,
     /// Whether a 64-bit argument that takes two registers starts in an even one.
     pub aligns_pairs: bool,
+    /// Bytes in a user or group id, in the calls whose names do not end in `32`.
+    pub plain_id: usize,
+    /// The flag of `mmap` that asks for an address below 2 GiB, or zero.
+    pub map_low: u64,
     /// The end of user memory, where the stack starts.
     pub user_end: u64,
-    /// Runs of system calls with consecutive numbers: the first number, then the names.
-    pub calls: &'static [(u64, &'static [&'static str])],
-    /// The numbers that mean another call, or none, where `calls` is a related ABI's table.
+    pub calls: &'static [Calls],
+    /// The numbers that mean another call, or none, where `calls` has a related ABI's tables.
     pub call_changes: &'static [(RangeInclusive<u64>, Option<&'static str>)],
     pub open: OpenFlags,
     pub ioctl: Ioctls,
@@ -41,6 +46,16 @@ pub struct Ioctls {
 /// The members of a `struct stat` in order, each with its size.
 pub type StatLayout = &'static [(Stat, usize)];
 
+/// The layout of both 64-bit ABIs.
+#[rustfmt::skip]
+pub const WIDE_STAT: StatLayout = {
+    use Stat::*;
+    &[
+        (Device, 8), (Inode, 8), (Links, 8), (Mode, 4), (Owner, 4), (Owner, 4), (Zero, 12),
+        (Size, 8), (BlockSize, 8), (Blocks, 8), (Times, 8), (Zero, 24),
+    ]
+};
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stat {
     Device,
@@ -62,8 +77,9 @@ impl Abi {
         if let Some((_, name)) = self.call_changes.iter().find(|(it, _)| it.contains(&number)) {
             return *name;
         }
-        let (first, names) = self.calls.iter().rfind(|(first, _)| *first <= number)?;
-        names.get(usize::try_from(number - first).ok()?).copied()
+        self.calls.iter().copied().flatten().find_map(|&(first, names)| {
+            names.get(usize::try_from(number.checked_sub(first)?).ok()?).copied()
+        })
     }
 
     /// The bytes of a structure, from each member's value and size. Members of more than eight
@@ -117,6 +133,11 @@ impl Arguments {
 
     pub fn int(&self, position: usize) -> i32 {
         self.registers[position] as i32
+    }
+
+    /// A user or group id of `size` bytes. All ones is -1, which stands for none.
+    pub fn id(&self, position: usize, size: usize) -> i32 {
+        signed(self.registers[position], size) as i32
     }
 
     pub fn long(&self, position: usize) -> i64 {

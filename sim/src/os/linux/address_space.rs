@@ -51,9 +51,9 @@ impl AddressSpace {
         Protection { read, execute: wanted.execute || read && self.executable_data, ..wanted }
     }
 
-    /// The highest free range of `size` bytes below the stack's gap.
-    fn find_room(&self, memory: &Memory, size: u64) -> Outcome<Range<u64>> {
-        let mut end = self.stack.end - STACK_GAP;
+    /// The highest free range of `size` bytes below both `ceiling` and the stack's gap.
+    fn find_room(&self, memory: &Memory, size: u64, ceiling: u64) -> Outcome<Range<u64>> {
+        let mut end = ceiling.min(self.stack.end - STACK_GAP);
         for (region, _) in memory.regions().overlapping(&(0..end)).rev() {
             if end.saturating_sub(region.end) >= size {
                 break;
@@ -138,7 +138,11 @@ impl Call<'_> {
         } else {
             match self.pages(address - address % PAGE_SIZE, size, ENOMEM) {
                 Ok(hint) if hint.start >= LOWEST_MAPPING && self.is_free(&hint) => hint,
-                _ => self.kernel.space.find_room(self.user.memory, size)?,
+                _ => {
+                    let ceiling =
+                        if flags & self.abi.map_low != 0 { 1 << 31 } else { self.abi.user_end };
+                    self.kernel.space.find_room(self.user.memory, size, ceiling)?
+                }
             }
         };
         self.release(range.clone())?;
@@ -184,7 +188,9 @@ impl Call<'_> {
                 new
             }
             Ok(new) if self.is_free(&(old.end..new.end)) => new,
-            _ if flags == MREMAP_MAYMOVE => self.kernel.space.find_room(self.user.memory, size)?,
+            _ if flags == MREMAP_MAYMOVE => {
+                self.kernel.space.find_room(self.user.memory, size, self.abi.user_end)?
+            }
             _ => return Err(ENOMEM.into()),
         };
 

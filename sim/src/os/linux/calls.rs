@@ -22,7 +22,13 @@ impl Call<'_> {
             None if name == "clock_gettime64" => ("clock_gettime", 8),
             None => (name, word),
         };
+        // i386 has a second form of each call with an id in it, for 32 bits.
+        let (name, id_size) = name.strip_suffix("32").map_or((name, abi.plain_id), |name| (name, 4));
+        let owners = |first| [first, first + 1].map(|at| arguments.id(at, id_size));
         match name {
+            "old_mmap" => { let given = self.user.get(a, [word; 6])?; self.dispatch("mmap", Arguments::new(abi, given)) }
+            "old_select" => { let given = self.user.get(a, [word, word, word, word, word, 0])?; self.dispatch("select", Arguments::new(abi, given)) }
+
             "read" => self.read(fd, &[(b, c)], None),
             "write" => self.write(fd, &[(b, c)], None),
             "pread64" => self.read(fd, &[(b, c)], Some(arguments.wide(3))),
@@ -73,10 +79,10 @@ impl Call<'_> {
             "chmod" => self.chmod(here(a), b),
             "fchmodat" => self.chmod(at(0), c),
             "fchmod" => self.fchmod(fd, b),
-            "chown" => self.chown(here(a), 0, [int(1), int(2)]),
-            "lchown" => self.chown(here(a), AT_SYMLINK_NOFOLLOW, [int(1), int(2)]),
+            "chown" => self.chown(here(a), 0, owners(1)),
+            "lchown" => self.chown(here(a), AT_SYMLINK_NOFOLLOW, owners(1)),
             "fchownat" => self.chown(at(0), e, [int(2), int(3)]),
-            "fchown" => self.fchown(fd, [int(1), int(2)]),
+            "fchown" => self.fchown(fd, owners(1)),
             "utimensat" => self.utimensat(at(0), c, time, d),
             "truncate" => self.truncate(here(a), long(1)),
             "truncate64" => self.truncate(here(a), arguments.wide(1)),
@@ -133,8 +139,8 @@ impl Call<'_> {
             "getpid" | "gettid" | "set_tid_address" | "getpgrp" | "getpgid" | "getsid" => Ok(PROCESS_ID),
             "getppid" => Ok(PARENT_ID),
             "getuid" | "geteuid" | "getgid" | "getegid" => Ok(OWNER),
-            "getresuid" | "getresgid" => [a, b, c].iter().try_fold(0, |_, &to| self.user.put(to, &[(OWNER, 4)])),
-            "setuid" | "setgid" => super::require(a == OWNER, EPERM).map(|()| 0),
+            "getresuid" | "getresgid" => [a, b, c].iter().try_fold(0, |_, &to| self.user.put(to, &[(OWNER, id_size)])),
+            "setuid" | "setgid" => super::require(arguments.id(0, id_size) == OWNER as i32, EPERM).map(|()| 0),
             "getgroups" | "set_robust_list" | "sched_yield" | "sched_getscheduler" | "sync" => Ok(0),
             // The kernel's form of a nice value is 20 minus it.
             "getpriority" => Ok(20),

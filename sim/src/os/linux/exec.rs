@@ -27,9 +27,11 @@ const AT_EUID: u64 = 12;
 const AT_GID: u64 = 13;
 const AT_EGID: u64 = 14;
 const AT_PLATFORM: u64 = 15;
+pub const AT_HWCAP: u64 = 16;
 const AT_CLKTCK: u64 = 17;
 const AT_SECURE: u64 = 23;
 const AT_RANDOM: u64 = 25;
+pub const AT_HWCAP2: u64 = 26;
 const AT_EXECFN: u64 = 31;
 
 /// Linux lets arguments and environment fill a quarter of the stack.

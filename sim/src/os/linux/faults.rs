@@ -1,14 +1,22 @@
-//! Explains an access that memory refused.
+//! Explains the faults that every processor has.
 
 use bytesize::ByteSize;
 
 use super::Kernel;
 use super::address_space::{LOWEST_MAPPING, STACK_SIZE};
 use super::signals::{SIGKILL, SIGSEGV};
+use crate::Ending;
+use crate::engine::Response;
 use crate::memory::{Access, Memory, RESIDENT_LIMIT, Reason, Refusal};
 
 /// How far below the stack pointer code may reach as it makes a frame.
 const FRAME_REACH: u64 = 1 << 20;
+
+/// Ends the run at an instruction that the processor has, but the simulator cannot complete.
+pub fn not_simulated(instruction: &str) -> Response {
+    let reason = format!("{instruction} acts on a part of the machine that is not simulated");
+    Response { work: None, ending: Some(Ending::Unsupported { reason }) }
+}
 
 impl Kernel {
     /// The signal for `refusal`, and what went wrong.
@@ -38,6 +46,11 @@ impl Kernel {
                  stack",
                 ByteSize(STACK_SIZE)
             ),
+            (Reason::Unmapped, _) if address > self.launch.abi.user_end => {
+                "where nothing is mapped, beyond the end of user memory: the pointer is probably \
+                 corrupt or was never set"
+                    .into()
+            }
             (Reason::Unmapped, _) => "where nothing is mapped".into(),
             (Reason::Protected, _) if !is_readable => "which is mapped with PROT_NONE".into(),
             (Reason::Protected, Access::Execute) => {

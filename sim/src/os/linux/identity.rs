@@ -26,8 +26,6 @@ const NAME_LIMIT: usize = 15;
 
 pub struct Identity {
     pub task_name: Vec<u8>,
-    /// Whether and how enabled floating-point exceptions trap, on PowerPC: MSR\[FE0, FE1\].
-    pub float_trap_mode: u64,
     /// The soft and the hard limit of each resource.
     limits: [[u64; 2]; 16],
     random_state: u64,
@@ -40,7 +38,7 @@ impl Identity {
         limits[RLIMIT_CORE][0] = 0;
         limits[RLIMIT_NOFILE] = [1024, DESCRIPTOR_LIMIT];
         let task_name = name.bytes().take(NAME_LIMIT).collect();
-        Self { task_name, float_trap_mode: 0, limits, random_state: 0 }
+        Self { task_name, limits, random_state: 0 }
     }
 
     pub fn descriptor_limit(&self) -> u64 {
@@ -114,18 +112,9 @@ impl Call<'_> {
     }
 
     pub(super) fn prctl(&mut self, option: u64, argument: u64) -> Outcome {
-        const PR_GET_FPEXC: u64 = 11;
-        const PR_SET_FPEXC: u64 = 12;
         const PR_SET_NAME: u64 = 15;
         const PR_GET_NAME: u64 = 16;
         match option {
-            PR_GET_FPEXC => {
-                self.user.put(argument, &[(self.kernel.identity.float_trap_mode, 4)])?;
-            }
-            PR_SET_FPEXC => {
-                require(argument <= 3, EINVAL)?;
-                self.kernel.identity.float_trap_mode = argument;
-            }
             PR_SET_NAME => {
                 self.kernel.identity.task_name = self.user.string(argument)?;
                 self.kernel.identity.task_name.truncate(NAME_LIMIT);

@@ -11,14 +11,18 @@ mod errno;
 mod exec;
 mod faults;
 mod files;
+pub mod i386;
 mod identity;
 mod mapped_files;
+mod numbers;
 pub mod ppc;
 pub mod ppc32;
 pub mod ppc64;
 mod signals;
 mod time;
 mod user;
+pub mod x86;
+pub mod x86_64;
 
 use crate::engine::{Response, Work};
 use crate::machine::spec::SystemCosts;
@@ -51,6 +55,15 @@ struct Call<'a> {
     /// The cycles for which the process has run.
     cycles: u64,
     /// Where the instruction that made the call is.
+    address: u64,
+}
+
+/// A system call as a processor's registers give it.
+struct Request {
+    abi: &'static Abi,
+    number: u64,
+    registers: [u64; 6],
+    /// Where the instruction that makes the call is.
     address: u64,
 }
 
@@ -88,19 +101,21 @@ fn deadlock<T>(what: &str) -> Outcome<T> {
 }
 
 impl Kernel {
-    /// Makes the system call at `address`. The result is absent if the process has ended.
+    /// Makes a system call. `on_processor` has the first try, for the calls that act on registers.
+    /// The result is absent if the process has ended.
     fn system_call(
         &mut self,
         memory: &mut Memory,
-        (number, registers): (u64, [u64; 6]),
-        address: u64,
+        Request { abi, number, registers, address }: Request,
         cycles: u64,
+        on_processor: impl FnOnce(&mut Call, &str, Arguments) -> Option<Outcome>,
     ) -> (Option<Result<u64, Errno>>, Response) {
-        let abi = self.launch.abi;
+        let arguments = Arguments::new(abi, registers);
         let name = abi.call_name(number);
         let mut call = Call { kernel: self, user: User::new(memory, abi), abi, cycles, address };
         let outcome = match name {
-            Some(name) => call.dispatch(name, Arguments::new(abi, registers)),
+            Some(name) => on_processor(&mut call, name, arguments)
+                .unwrap_or_else(|| call.dispatch(name, arguments)),
             None => Err(Failure::NotSimulated(format!("number {number}"))),
         };
         let copying = call.user.copied.saturating_mul(self.costs.copy_per_kib) / 1024;

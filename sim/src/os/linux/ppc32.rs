@@ -1,14 +1,17 @@
 //! The Linux ABI of 32-bit PowerPC, as the kernel's headers for user programs define it.
 
 use super::abi::{Abi, Ioctls, OpenFlags, Stat::*, StatLayout};
+use super::numbers::{Calls, EARLY, RECENT, SYSTEM_V, TIME64};
 
 pub const ABI: Abi = Abi {
     machine: "ppc",
     word: 4,
     big_endian: true,
     aligns_pairs: true,
+    plain_id: 4,
+    map_low: 0,
     user_end: 0xc000_0000,
-    calls: CALLS,
+    calls: &[EARLY, CALLS, SYSTEM_V, TIME64, RECENT],
     call_changes: &[],
     open: OpenFlags { directory: 0o40000, no_follow: 0o100000 },
     ioctl: Ioctls {
@@ -34,43 +37,14 @@ const STAT64: StatLayout = &[
 ];
 
 #[rustfmt::skip]
-const CALLS: &[(u64, &[&str])] = &[
-    (0, &[
-        "restart_syscall", "exit", "fork", "read", "write", "open", "close", "waitpid", "creat",
-        "link", "unlink", "execve", "chdir", "time", "mknod", "chmod", "lchown", "break", "oldstat",
-        "lseek", "getpid", "mount", "umount", "setuid", "getuid", "stime", "ptrace", "alarm",
-        "oldfstat", "pause", "utime", "stty", "gtty", "access", "nice", "ftime", "sync", "kill",
-        "rename", "mkdir", "rmdir", "dup", "pipe", "times", "prof", "brk", "setgid", "getgid",
-        "signal", "geteuid",
-    ]),
-    (50, &[
-        "getegid", "acct", "umount2", "lock", "ioctl", "fcntl", "mpx", "setpgid", "ulimit",
-        "oldolduname", "umask", "chroot", "ustat", "dup2", "getppid", "getpgrp", "setsid",
-        "sigaction", "sgetmask", "ssetmask", "setreuid", "setregid", "sigsuspend", "sigpending",
-        "sethostname", "setrlimit", "getrlimit", "getrusage", "gettimeofday", "settimeofday",
-        "getgroups", "setgroups", "select", "symlink", "oldlstat", "readlink", "uselib", "swapon",
-        "reboot", "readdir", "mmap", "munmap", "truncate", "ftruncate", "fchmod", "fchown",
-        "getpriority", "setpriority", "profil", "statfs",
-    ]),
-    (100, &[
-        "fstatfs", "ioperm", "socketcall", "syslog", "setitimer", "getitimer", "stat", "lstat",
-        "fstat", "olduname", "iopl", "vhangup", "idle", "vm86", "wait4", "swapoff", "sysinfo",
-        "ipc", "fsync", "sigreturn", "clone", "setdomainname", "uname", "modify_ldt", "adjtimex",
-        "mprotect", "sigprocmask", "create_module", "init_module", "delete_module",
-        "get_kernel_syms", "quotactl", "getpgid", "fchdir", "bdflush", "sysfs", "personality",
-        "afs_syscall", "setfsuid", "setfsgid", "_llseek", "getdents", "_newselect", "flock",
-        "msync", "readv", "writev", "getsid", "fdatasync", "_sysctl",
-    ]),
-    (150, &[
-        "mlock", "munlock", "mlockall", "munlockall", "sched_setparam", "sched_getparam",
-        "sched_setscheduler", "sched_getscheduler", "sched_yield", "sched_get_priority_max",
-        "sched_get_priority_min", "sched_rr_get_interval", "nanosleep", "mremap", "setresuid",
-        "getresuid", "query_module", "poll", "nfsservctl", "setresgid", "getresgid", "prctl",
-        "rt_sigreturn", "rt_sigaction", "rt_sigprocmask", "rt_sigpending", "rt_sigtimedwait",
-        "rt_sigqueueinfo", "rt_sigsuspend", "pread64", "pwrite64", "chown", "getcwd", "capget",
-        "capset", "sigaltstack", "sendfile", "getpmsg", "putpmsg", "vfork", "ugetrlimit",
-        "readahead", "mmap2", "truncate64", "ftruncate64", "stat64", "lstat64", "fstat64",
-        "pciconfig_read", "pciconfig_write",
+const CALLS: Calls = &[
+    (164, &[
+        "setresuid", "getresuid", "query_module", "poll", "nfsservctl", "setresgid", "getresgid",
+        "prctl", "rt_sigreturn", "rt_sigaction", "rt_sigprocmask", "rt_sigpending",
+        "rt_sigtimedwait", "rt_sigqueueinfo", "rt_sigsuspend", "pread64", "pwrite64", "chown",
+        "getcwd", "capget", "capset", "sigaltstack", "sendfile", "getpmsg", "putpmsg", "vfork",
+        "ugetrlimit", "readahead", "mmap2", "truncate64", "ftruncate64", "stat64", "lstat64",
+        "fstat64", "pciconfig_read", "pciconfig_write",
     ]),
     (200, &[
         "pciconfig_iobase", "multiplexer", "getdents64", "pivot_root", "fcntl64", "madvise",
@@ -83,10 +57,8 @@ const CALLS: &[(u64, &[&str])] = &[
         "set_tid_address", "fadvise64", "exit_group", "lookup_dcookie", "epoll_create", "epoll_ctl",
         "epoll_wait", "remap_file_pages", "timer_create", "timer_settime", "timer_gettime",
         "timer_getoverrun", "timer_delete", "clock_settime", "clock_gettime", "clock_getres",
-        "clock_nanosleep", "swapcontext",
-    ]),
-    (250, &[
-        "tgkill", "utimes", "statfs64", "fstatfs64", "fadvise64_64", "rtas", "sys_debug_setcontext",
+        "clock_nanosleep", "swapcontext", "tgkill", "utimes", "statfs64", "fstatfs64",
+        "fadvise64_64", "rtas", "sys_debug_setcontext",
     ]),
     (258, &[
         "migrate_pages", "mbind", "get_mempolicy", "set_mempolicy", "mq_open", "mq_unlink",
@@ -105,10 +77,8 @@ const CALLS: &[(u64, &[&str])] = &[
         "fanotify_init", "fanotify_mark", "prlimit64", "socket", "bind", "connect", "listen",
         "accept", "getsockname", "getpeername", "socketpair", "send", "sendto", "recv", "recvfrom",
         "shutdown", "setsockopt", "getsockopt", "sendmsg", "recvmsg", "recvmmsg", "accept4",
-        "name_to_handle_at", "open_by_handle_at", "clock_adjtime", "syncfs", "sendmmsg",
-    ]),
-    (350, &[
-        "setns", "process_vm_readv", "process_vm_writev", "finit_module", "kcmp", "sched_setattr",
+        "name_to_handle_at", "open_by_handle_at", "clock_adjtime", "syncfs", "sendmmsg", "setns",
+        "process_vm_readv", "process_vm_writev", "finit_module", "kcmp", "sched_setattr",
         "sched_getattr", "renameat2", "seccomp", "getrandom", "memfd_create", "bpf", "execveat",
         "switch_endian", "userfaultfd", "membarrier",
     ]),
@@ -116,22 +86,4 @@ const CALLS: &[(u64, &[&str])] = &[
         "mlock2", "copy_file_range", "preadv2", "pwritev2", "kexec_file_load", "statx",
         "pkey_alloc", "pkey_free", "pkey_mprotect", "rseq", "io_pgetevents",
     ]),
-    (393, &["semget", "semctl", "shmget", "shmctl", "shmat", "shmdt", "msgget"]),
-    (400, &[
-        "msgsnd", "msgrcv", "msgctl", "clock_gettime64", "clock_settime64", "clock_adjtime64",
-        "clock_getres_time64", "clock_nanosleep_time64", "timer_gettime64", "timer_settime64",
-        "timerfd_gettime64", "timerfd_settime64", "utimensat_time64", "pselect6_time64",
-        "ppoll_time64",
-    ]),
-    (416, &[
-        "io_pgetevents_time64", "recvmmsg_time64", "mq_timedsend_time64", "mq_timedreceive_time64",
-        "semtimedop_time64", "rt_sigtimedwait_time64", "futex_time64",
-        "sched_rr_get_interval_time64", "pidfd_send_signal", "io_uring_setup", "io_uring_enter",
-        "io_uring_register", "open_tree", "move_mount", "fsopen", "fsconfig", "fsmount", "fspick",
-        "pidfd_open", "clone3", "close_range", "openat2", "pidfd_getfd", "faccessat2",
-        "process_madvise", "epoll_pwait2", "mount_setattr", "quotactl_fd",
-        "landlock_create_ruleset", "landlock_add_rule", "landlock_restrict_self",
-    ]),
-    (448, &["process_mrelease", "futex_waitv"]),
-    (450, &["set_mempolicy_home_node"]),
 ];

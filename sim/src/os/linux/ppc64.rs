@@ -1,6 +1,6 @@
 //! The Linux ABI of big-endian 64-bit PowerPC, as its differences from the 32-bit one.
 
-use super::abi::{Abi, Stat::*, StatLayout};
+use super::abi::{Abi, WIDE_STAT};
 use super::ppc32;
 
 pub const ABI: Abi = Abi {
@@ -19,13 +19,7 @@ pub const ABI: Abi = Abi {
         (291..=291, Some("newfstatat")),
         (392..=392, Some("semtimedop")),
     ],
-    stat: STAT,
-    stat64: STAT,
+    stat: WIDE_STAT,
+    stat64: WIDE_STAT,
     ..ppc32::ABI
 };
-
-#[rustfmt::skip]
-const STAT: StatLayout = &[
-    (Device, 8), (Inode, 8), (Links, 8), (Mode, 4), (Owner, 4), (Owner, 4), (Zero, 12),
-    (Size, 8), (BlockSize, 8), (Blocks, 8), (Times, 8), (Zero, 24),
-];

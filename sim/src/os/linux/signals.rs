@@ -3,6 +3,7 @@
 use super::errno::*;
 use super::{Call, Failure, Kernel, Outcome, deadlock, require, unsupported};
 use crate::Ending;
+use crate::engine::Response;
 
 pub const SIGILL: u8 = 4;
 pub const SIGTRAP: u8 = 5;
@@ -63,7 +64,7 @@ impl Default for Signals {
 
 impl Kernel {
     /// Ends the process for a fault of the instruction at `address`, which no mask can put off.
-    pub(super) fn fault(&mut self, signal: u8, reason: String, address: u64) -> Ending {
+    pub(super) fn fault(&mut self, (signal, reason): (u8, String), address: u64) -> Response {
         let name = name(signal);
         if self.signals.actions[usize::from(signal)].handler > SIG_IGN {
             let message = format!(
@@ -72,7 +73,7 @@ impl Kernel {
             );
             self.note(message, address);
         }
-        Ending::Killed { signal, name, reason }
+        Response { work: None, ending: Some(Ending::Killed { signal, name, reason }) }
     }
 
     /// Sends a signal to the process, and returns if it lives on.

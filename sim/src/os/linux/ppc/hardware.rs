@@ -1,14 +1,12 @@
 //! How Linux describes a PowerPC to its programs.
 
 use crate::Machine;
-use crate::os::linux::exec::Hardware;
+use crate::os::linux::exec::{AT_HWCAP, AT_HWCAP2, Hardware};
 use crate::os::linux::identity::MEMORY_SIZE;
 
-const AT_HWCAP: u64 = 16;
 const AT_DCACHEBSIZE: u64 = 19;
 const AT_ICACHEBSIZE: u64 = 20;
 const AT_UCACHEBSIZE: u64 = 21;
-const AT_HWCAP2: u64 = 26;
 /// The sizes and geometries of the L1I, L1D, L2 and L3 caches follow in turn.
 const AT_L1I_CACHESIZE: u64 = 40;
 

@@ -5,8 +5,9 @@ mod traps;
 
 use porbeagle_isa::ppc::{Cpu, Trap, msr, vscr};
 
-use super::Kernel;
-use super::abi::Abi;
+use super::abi::{Abi, Arguments};
+use super::errno::EINVAL;
+use super::{Call, Kernel, Outcome, Request};
 use crate::engine::{Architecture, Exception, Port, Response, System};
 use crate::loader::Start;
 use crate::memory::{Memory, Refusal};
@@ -33,10 +34,6 @@ pub fn start(
     machine: &Machine,
     options: &Options,
 ) -> Result<Process<Cpu>, LoadError> {
-    if machine.instruction_set() != crate::InstructionSet::PowerPc {
-        let problem = "is a PowerPC program, which a Core 2 cannot run: use --cpu g4 or --cpu g5";
-        return Err(LoadError::about(program.name(), problem));
-    }
     let (model, is_64_bit) = (machine.ppc_model(), abi.word == 8);
     if is_64_bit && !model.bits64 {
         let problem = "is a 64-bit program, which a G4 cannot run: use --cpu g5";
@@ -76,13 +73,16 @@ pub fn start(
 impl Linux {
     /// The number is in r0 and the arguments in r3 to r8. The result or error comes back in r3.
     fn system_call(&mut self, cpu: &mut Cpu, port: &mut Port, cycles: u64) -> Response {
-        let request = (cpu.in_mode(cpu.gpr[0]), std::array::from_fn(|index| cpu.gpr[3 + index]));
-        let old_mode = self.kernel.identity.float_trap_mode;
-        let (result, response) = self.kernel.system_call(&mut port.memory, request, cpu.pc, cycles);
-        let mode = self.kernel.identity.float_trap_mode;
-        if mode != old_mode {
-            cpu.set_msr(cpu.msr() & !msr::FE | (mode << 10 | mode << 8) & msr::FE);
-        }
+        let request = Request {
+            abi: self.kernel.launch.abi,
+            number: cpu.in_mode(cpu.gpr[0]),
+            registers: std::array::from_fn(|index| cpu.gpr[3 + index]),
+            address: cpu.pc,
+        };
+        let (result, response) =
+            self.kernel.system_call(&mut port.memory, request, cycles, |call, name, arguments| {
+                float_trap_mode(call, name, arguments, cpu)
+            });
         if let Some(result) = result {
             cpu.gpr[3] = result.unwrap_or_else(|error| error.0.into());
             cpu.set_condition_bit(FAILED, result.is_err());
@@ -96,10 +96,36 @@ impl Linux {
         let status = match self.start {
             Start::Routine { .. } if cpu.pc == RETURN_ADDRESS => cpu.gpr[3] as u8,
             Start::Routine { end, .. } if end == Some(cpu.pc) => 0,
-            _ => return self.kill(self.kernel.explain(refusal, memory, cpu.stack_pointer()), cpu),
+            _ => {
+                let fault = self.kernel.explain(refusal, memory, cpu.stack_pointer());
+                return self.kernel.fault(fault, cpu.pc);
+            }
         };
         Response { work: None, ending: Some(Ending::Exited(status)) }
     }
+}
+
+/// The uses of `prctl` that say whether and how floating-point exceptions trap: MSR\[FE0, FE1\].
+fn float_trap_mode(
+    call: &mut Call,
+    name: &str,
+    arguments: Arguments,
+    cpu: &mut Cpu,
+) -> Option<Outcome> {
+    const PR_GET_FPEXC: u64 = 11;
+    const PR_SET_FPEXC: u64 = 12;
+    let [option, argument, ..] = arguments.words();
+    Some(match (name, option, argument) {
+        ("prctl", PR_GET_FPEXC, result) => {
+            call.user.put(result, &[(cpu.msr() >> 10 & 2 | cpu.msr() >> 8 & 1, 4)])
+        }
+        ("prctl", PR_SET_FPEXC, mode @ 0..=3) => {
+            cpu.set_msr(cpu.msr() & !msr::FE | (mode << 10 | mode << 8) & msr::FE);
+            Ok(0)
+        }
+        ("prctl", PR_SET_FPEXC, _) => Err(EINVAL.into()),
+        _ => return None,
+    })
 }
 
 impl System<Cpu> for Linux {

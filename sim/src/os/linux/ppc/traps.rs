@@ -3,8 +3,8 @@
 use porbeagle_isa::ppc::{Cpu, Feature, Instruction, Trap, Word, disassemble, spr};
 
 use super::Linux;
-use crate::Ending;
 use crate::engine::{Architecture, Port, Response, Work};
+use crate::os::linux::faults;
 use crate::os::linux::signals::{SIGBUS, SIGFPE, SIGILL, SIGTRAP};
 
 impl Linux {
@@ -13,16 +13,12 @@ impl Linux {
         port.memory.peek(cpu.pc, &mut bytes);
         let word = Word(u32::from_be_bytes(bytes));
         let Some(instruction) = Instruction::decode(word.0) else {
-            return self.kill((SIGILL, describe_unknown(word, cpu)), cpu);
+            return self.kernel.fault((SIGILL, describe_unknown(word, cpu)), cpu.pc);
         };
         match self.emulate(trap, instruction, cpu, port) {
             Ok(work) => Response { work: Some(work), ending: None },
             Err(trap) => self.give_up(trap, instruction, cpu, port),
         }
-    }
-
-    pub(super) fn kill(&mut self, (signal, reason): (u8, String), cpu: &Cpu) -> Response {
-        Response { work: None, ending: Some(self.kernel.fault(signal, reason, cpu.pc)) }
     }
 
     /// The error is the trap that stands: the first, or one that the emulation met.
@@ -102,11 +98,10 @@ impl Linux {
                 (SIGFPE, format!("{text} raised an enabled floating-point exception: {state}"))
             }
             (Trap::Unsupported | Trap::Memory | Trap::SystemCall, _) => {
-                let reason = format!("{text} acts on a part of the machine that is not simulated");
-                return Response { work: None, ending: Some(Ending::Unsupported { reason }) };
+                return faults::not_simulated(&text);
             }
         };
-        self.kill(fault, cpu)
+        self.kernel.fault(fault, cpu.pc)
     }
 }
 
