@@ -41,8 +41,14 @@ pub fn run(
     options: &Options,
     mut monitor: impl FnMut(&Counts) -> ControlFlow<()>,
 ) -> Result<Recording, LoadError> {
+    choose_model(Job { program, machine, options, monitor: &mut monitor })
+}
+
+/// Not generic, or every crate that calls [`run`] would compile all the engines again.
+#[inline(never)]
+fn choose_model(job: Job) -> Result<Recording, LoadError> {
+    let Job { machine, options, .. } = job;
     let (spec, memoize) = (&machine.spec, !options.without_memo);
-    let job = Job { program, machine, options, monitor: &mut monitor };
     Ok(match (options.fidelity, &machine.core) {
         (Fidelity::Count, Core::G7400(_) | Core::G7450(_) | Core::G970(_)) => {
             job.ppc()?.on(CountOnly)
