@@ -18,10 +18,12 @@ fn store(
     convert: impl FnOnce(&mut Calculation, &X87) -> u128,
 ) -> Outcome {
     let mut calculation = Calculation::storing(x87);
-    let bits = convert(&mut calculation, x87);
-    if calculation.completes() {
-        bus.write(address, &bits.to_le_bytes()[..size])?;
+    let bytes = &mut convert(&mut calculation, x87).to_le_bytes()[..size];
+    // An unmasked exception leaves memory as it was, but a bad address still faults first.
+    if !calculation.completes() {
+        bus.read(address, bytes)?;
     }
+    bus.write(address, bytes)?;
     if calculation.finish(x87, bus) {
         x87.pop(pops);
     }
