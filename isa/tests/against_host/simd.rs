@@ -18,6 +18,8 @@ fn holds(instruction: &Instruction) -> bool {
         && !(crate::x87::FAMILY.holds)(instruction)
 }
 
+const SIGSEGV: u8 = 11;
+
 const EXCEPTIONS: u32 = 0x3f;
 const INEXACT: u32 = 0x20;
 const MASKS: u32 = EXCEPTIONS << 7;
@@ -115,11 +117,21 @@ fn are_close(a: f32, b: f32) -> bool {
         && ((a / b - 1.0).abs() <= ERROR || is_flushed(a, b) || is_flushed(b, a))
 }
 
+fn has_empty_mask(case: &Case) -> bool {
+    let (cpu, mask) = (&case.before.cpu, case.instruction.decoded().op2_register());
+    match mask.is_mm() {
+        true => cpu.x87.registers[mask.number()].significand & 0x8080_8080_8080_8080 == 0,
+        false => cpu.xmm[mask.number()].iter().all(|byte| byte & 0x80 == 0),
+    }
+}
+
 fn excuse(case: &Case, ours: &mut State, theirs: &State) -> bool {
     let decoded = case.instruction.decoded();
     let estimates = match decoded.mnemonic() {
         Rcpss | Rsqrtss => 1,
         Rcpps | Rsqrtps => 4,
+        // Whether an empty mask faults on a bad address depends on the processor.
+        Maskmovq | Maskmovdqu => return theirs.signal == Some(SIGSEGV) && has_empty_mask(case),
         _ => return false,
     };
     let destination = decoded.op0_register().number();
