@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod random;
+pub mod x86;
 
 use porbeagle_isa::bus::{Bus, Denied, Hint, Maintenance, Operands};
 use porbeagle_isa::ppc::{Cpu, Instruction, Model, Part, Row, Trap, Word, msr, rows};
