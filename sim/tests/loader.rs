@@ -203,9 +203,14 @@ fn aliases_get_the_name_that_a_user_would_write() {
         ("write", 0, 2, WEAK_FUNCTION),
         ("bcmp", 2, 2, WEAK_FUNCTION),
         ("memcmp", 2, 2, FUNCTION),
+        ("__malloc", 4, 1, FUNCTION),
+        ("malloc", 4, 1, LOCAL_FUNCTION),
     ];
-    let program = Program::from_bytes("a", elf(&[NOP; 4], &symbols)).unwrap();
-    assert_eq!(functions(&program, BASE + CODE), [("write", 0, 2), ("memcmp", 2, 2)]);
+    let program = Program::from_bytes("a", elf(&[NOP; 5], &symbols)).unwrap();
+    assert_eq!(
+        functions(&program, BASE + CODE),
+        [("write", 0, 2), ("memcmp", 2, 2), ("malloc", 4, 1)]
+    );
 }
 
 #[test]

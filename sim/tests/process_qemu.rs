@@ -141,7 +141,7 @@ fn check_names_and_truncation(target: &Target) {
         "powerpc64-linux-gnu" => &["memcmp.resolver", "plt_call.memcmp"],
         _ => &["memcmp.resolver", "memcmp.plt"],
     };
-    for name in ["main", "malloc", "free", "write", "_exit"].iter().chain(indirect) {
+    for name in ["main", "malloc", "free", "write", "abort"].iter().chain(indirect) {
         assert!(has(name), "{name} from {} {}", target.compiler, target.link);
     }
     for length in (1..600).chain((600..file.len()).step_by(997)) {

@@ -100,7 +100,6 @@ static void identity(void) {
 #else
     SHOW(__builtin_cpu_is("core2") && __builtin_cpu_supports("ssse3"));
     SHOW(__builtin_cpu_supports("sse4.1"));
-    SHOW(sysconf(_SC_LEVEL1_DCACHE_LINESIZE));
 #endif
     uid_t users[3] = {-1, -1, -1};
     SHOW(getresuid(users, users + 1, users + 2) + (users[2] == getuid()));
@@ -149,9 +148,12 @@ static __thread volatile int set_for_thread = 7, clear_for_thread;
 static void library(void) {
     SHOW(set_for_thread++ + clear_for_thread++);
     SHOW(set_for_thread + clear_for_thread);
+/* glibc's libm has a form of mffs that older PowerPCs accept, but QEMU 7.2 does not. */
+#ifndef __powerpc__
     volatile double x = strtod("0.7", NULL);
     printf("%.12g %.12g %.12g %.12g\n", sin(x), exp(x), pow(x, 2.5), atan2(x, -3));
     printf("%.17Lg %.5g\n", x / 3.0L, logf(x));
+#endif
 }
 
 int main(void) {

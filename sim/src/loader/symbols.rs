@@ -34,10 +34,12 @@ impl<'a> Label<'a> {
     }
 
     /// Of the names for one address, the lowest is the one that a user would have written. C
-    /// libraries make their old-fashioned names weak, as `bcmp` is for `memcmp`.
+    /// libraries make their old-fashioned names weak, as `bcmp` is for `memcmp`. A linker may make
+    /// the plain name of a function local, but a local label with no type is only a place in one.
     pub fn obscurity(&self) -> impl Ord + use<'a> {
         let underscores = self.name.bytes().take_while(|&byte| byte == b'_').count();
-        (!self.is_function, !self.is_global, underscores, self.is_weak, self.name.len(), self.name)
+        let kind = (!self.is_function, !self.is_function && !self.is_global);
+        (kind, underscores, !self.is_global, self.is_weak, self.name.len(), self.name)
     }
 }
 
