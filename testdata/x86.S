@@ -46,6 +46,8 @@
 \name:
 .endm
 
+/* Or the symbols would name a temporary file, and no two builds would be alike. */
+    .file "x86.S"
     .text
 
 /* Exits with argc, plus the stack pointer's distance from a 16-byte boundary times 16. */
