@@ -56,8 +56,13 @@ impl Ordinary {
     #[inline(always)]
     pub fn new(value: Extended) -> Option<Self> {
         let (exponent, significand) = (value.biased_exponent(), value.significand);
-        let is_normal = (1..SPECIAL).contains(&exponent) && significand >= LEADING;
-        (is_normal || exponent as u64 | significand == 0).then_some(Self(value))
+        let is_ordinary = if significand >= LEADING {
+            // One more than the exponent leaves only its low bit if it was the least or the greatest.
+            value.sign_exponent.wrapping_add(1) & 0x7ffe != 0
+        } else {
+            exponent as u64 | significand == 0
+        };
+        is_ordinary.then_some(Self(value))
     }
 
     /// The number that `bits` encode in a narrower format, if it is zero or normal there.

@@ -19,7 +19,7 @@ pub enum Memory {
 pub enum Input {
     Empty,
     Extended(Extended),
-    Single(u32),
+    Single(u64),
     Double(u64),
 }
 
@@ -29,7 +29,7 @@ impl Input {
         match self {
             Self::Empty => None,
             Self::Extended(value) => Ordinary::new(value),
-            Self::Single(bits) => Ordinary::widen(Format::SINGLE, bits.into()),
+            Self::Single(bits) => Ordinary::widen(Format::SINGLE, bits),
             Self::Double(bits) => Ordinary::widen(Format::DOUBLE, bits),
         }
     }
@@ -40,7 +40,7 @@ impl Input {
         let (format, bits) = match self {
             Self::Empty => return None,
             Self::Extended(value) => return Some((value, value.class() == Class::Denormal)),
-            Self::Single(bits) => (Format::SINGLE, bits.into()),
+            Self::Single(bits) => (Format::SINGLE, bits),
             Self::Double(bits) => (Format::DOUBLE, bits),
         };
         let is_denormal = format.decode(bits).is_some_and(|number| format.is_tiny(number));
@@ -64,7 +64,7 @@ impl<B: Bus> Step<'_, B> {
                 Input::Extended(Extended::from_integer(signed(self.read(0)?, size)))
             }
             (Place::Memory, 8) => Input::Double(self.load(self.address(), 8)?),
-            (Place::Memory, 4) => Input::Single(self.load(self.address(), 4)? as u32),
+            (Place::Memory, 4) => Input::Single(self.load(self.address(), 4)?),
             (Place::Memory, _) => {
                 Input::Extended(Extended::from_bytes(self.load_bytes(self.address())?))
             }

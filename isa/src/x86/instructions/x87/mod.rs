@@ -40,12 +40,15 @@ macro_rules! numeric {
         #[inline(always)]
         fn run<B: Bus>(step: &mut Step<B>) -> Outcome {
             step.cpu.x87.wait()?;
-            let offset = step.operands.address.offset(step.cpu);
-            $function(step $(, $argument)*)?;
-            step.cpu.x87.last.instruction = step.immediate();
+            // Two calls, so that each is compiled for one kind of operand.
             if step.place(0) == Place::Memory {
+                let offset = step.operands.address.offset(step.cpu);
+                $function(step $(, $argument)*)?;
                 step.cpu.x87.last.operand = offset;
+            } else {
+                $function(step $(, $argument)*)?;
             }
+            step.cpu.x87.last.instruction = step.immediate();
             Ok(())
         }
         run::<B>
