@@ -52,6 +52,9 @@ build() {
 for source in profiler/demos/*.c testdata/*.cpp; do
     build "${source%.*}.elf" "$source" powerpc-linux-gnu-gcc -mcpu=7450
 done
+for source in profiler/demos/*.c testdata/remedies.c; do
+    build "${source%.*}-i386.elf" "$source" i686-linux-gnu-gcc -march=core2 -fcf-protection=none
+done
 for abi in elfv1 elfv2; do
     build "testdata/calls64-$abi.elf" testdata/calls64.c powerpc64-linux-gnu-gcc -mcpu=970 "-mabi=$abi"
 done

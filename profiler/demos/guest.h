@@ -5,6 +5,26 @@
 /* Keeps a function whole and under its own name, as if it were in a file of its own. */
 #define SEPARATE __attribute__((noipa))
 
+SEPARATE int main(void);
+
+/* Passes the result of main to Linux's exit call. */
+__attribute__((noreturn)) void start(void) __asm__("_start");
+
+#ifdef __i386__
+
+/* x86 has no mark bit. Porbeagle's --mark FUNCTION takes its place. */
+static inline void mark_set(void) {}
+
+static inline void mark_clear(void) {}
+
+__attribute__((force_align_arg_pointer)) void start(void)
+{
+    __asm__ volatile("int $0x80" : : "a"(1), "b"(main()));
+    __builtin_unreachable();
+}
+
+#else
+
 /* The performance monitor mark: bit 29 of the machine state register. */
 #define MSR_PMM 0x4u
 
@@ -24,11 +44,6 @@ static inline void mark_set(void) { write_msr(read_msr() | MSR_PMM); }
 
 static inline void mark_clear(void) { write_msr(read_msr() & ~MSR_PMM); }
 
-SEPARATE int main(void);
-
-__attribute__((noreturn)) void start(void) __asm__("_start");
-
-/* Passes the result of main to Linux's exit call. */
 void start(void)
 {
     register int status __asm__("r3") = main();
@@ -36,3 +51,5 @@ void start(void)
     __asm__ volatile("sc" : : "r"(call), "r"(status));
     __builtin_unreachable();
 }
+
+#endif

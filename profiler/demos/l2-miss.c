@@ -1,11 +1,11 @@
 /* Three ways to wait for memory, each with its own remedy: writing an array, reading it, and
- * following links through it. Try it with --mode l2-miss, or with --set l2.size=4MiB. */
+ * following links through it. Try it with --mode l2-miss, or with --set l2.size=16MiB. */
 
 #include "guest.h"
 
-enum { ORDERS = 65536 };
+enum { ORDERS = 262144 };
 
-/* One order fills one cache line, and all of them fill the L2 cache four times. */
+/* One order fills a G4's cache line, and all of them fill even a Core 2's L2 cache twice. */
 struct order {
     const struct order *next;
     uint32_t price;

@@ -5,24 +5,33 @@ pub struct Guest {
     pub name: &'static str,
     pub about: &'static str,
     pub source: &'static str,
-    pub executable: &'static [u8],
+    pub powerpc: &'static [u8],
+    pub i386: &'static [u8],
+    /// The function that sets the mark on a PowerPC, and is given to `--mark` on x86.
+    pub marked: Option<&'static str>,
 }
 
 macro_rules! guest {
-    ($name:literal, $about:literal) => {
+    ($name:literal, $marked:expr, $about:literal) => {
         Guest {
             name: $name,
             about: $about,
             source: include_str!(concat!("../demos/", $name, ".c")),
-            executable: include_bytes!(concat!("../demos/", $name, ".elf")),
+            powerpc: include_bytes!(concat!("../demos/", $name, ".elf")),
+            i386: include_bytes!(concat!("../demos/", $name, "-i386.elf")),
+            marked: $marked,
         }
     };
 }
 
 /// The first is the default.
 pub const DEMOS: &[Guest] = &[
-    guest!("driver", "A network driver with marked cycles, L2 misses and a misaligned loop"),
-    guest!("marked", "A serial driver that marks its share of a busy program"),
-    guest!("l2-miss", "An array and a linked list that are too big for the L2 cache"),
-    guest!("loop-alignment", "A short loop that straddles two cache lines"),
+    guest!(
+        "driver",
+        Some("nic_transmit"),
+        "A network driver with marked cycles, L2 misses and a misaligned loop"
+    ),
+    guest!("marked", Some("uart_write"), "A serial driver that marks its share of a busy program"),
+    guest!("l2-miss", None, "An array and a linked list that are too big for the L2 cache"),
+    guest!("loop-alignment", None, "A short loop that straddles two blocks of fetch"),
 ];

@@ -1,11 +1,12 @@
-//! Runs a program on a simulated PowerPC G4 or G5, and says where its cycles went and what to do
-//! about it.
+//! Runs a program on a simulated PowerPC G4, G5 or Core 2, and says where its cycles went and what
+//! to do about it.
 //!
 //! A run's recording becomes a profile that stands alone. Advice and reports read only that.
 
 mod advice;
 mod cli;
 mod demos;
+mod isa;
 mod profile;
 mod report;
 mod symbols;

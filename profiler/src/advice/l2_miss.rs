@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use porbeagle_sim::{Cause, Event};
+use porbeagle_sim::{Cause, Counts, Event};
 use serde_json::json;
 
 use super::Advisory;
-use crate::profile::{Access, Misses, Profile, Scope};
+use crate::isa::{Access, Overwriting};
+use crate::profile::{Misses, Profile, Scope};
 use crate::wording::{self, counted, exact, percent, ratio};
 
 /// A program's start-up has more cold misses than this, but never in one loop.
@@ -16,8 +17,11 @@ const LEAST_MISSES: u64 = 100;
 /// The least share of the run that a stall must have to be worth a reader's time.
 const LEAST_SHARE: f64 = 0.01;
 
-/// How many missing lines ahead to prefetch. The 7450 tracks only five misses, the load's own included.
-const LINES_AHEAD: RangeInclusive<u64> = 2..=4;
+/// The fewest missing lines by which a prefetch should be ahead.
+const LEAST_AHEAD: u64 = 2;
+
+/// A loop that takes this share of the rate that the bus can keep up has little to gain from a prefetch.
+const BUSY_BUS: f64 = 0.75;
 
 /// Loads, or stores, that miss for one reason: they share a loop and a stride. The one that misses
 /// most comes first.
@@ -26,6 +30,15 @@ struct Stream(Vec<Misses>);
 impl Stream {
     fn misses(&self) -> u64 {
         self.0.iter().map(|member| member.count).sum()
+    }
+
+    fn lines(&self) -> u64 {
+        self.0.iter().map(|member| member.lines).sum()
+    }
+
+    /// The adjacent-line prefetcher alone can double the lines.
+    fn is_mostly_prefetched(&self) -> bool {
+        self.lines() > 3 * self.misses()
     }
 
     fn stall(&self) -> Option<u64> {
@@ -67,6 +80,7 @@ fn advisory<'a>(profile: &'a Profile, scope: Scope, stream: &Stream) -> Advisory
         others => format!(" and {} in its {home}", counted(others, &format!("other {kind}"))),
     };
     let pattern = match stride {
+        _ if profile.access(address) == Some(Access::Block) => "in whole blocks".into(),
         None => "with no steady stride".into(),
         Some(0) => "at one address".into(),
         Some(step) => {
@@ -79,10 +93,17 @@ fn advisory<'a>(profile: &'a Profile, scope: Scope, stream: &Stream) -> Advisory
         exact(misses),
         percent(misses, profile.totals.counts(scope)[Event::L2Misses]),
     );
+    let (unit, units) = if stream.is_mostly_prefetched() {
+        let more = counted(stream.lines() - misses, "more line");
+        finding += &format!(" The hardware prefetched {more}.");
+        ("line", stream.lines())
+    } else {
+        ("miss", misses)
+    };
     if let Some(stall) = stall {
-        let each = ratio(stall, misses);
+        let each = ratio(stall, units);
         finding +=
-            &format!(" Each miss exposed {each:.0} cycles of stall; a fix may win back less.");
+            &format!(" Each {unit} exposed {each:.0} cycles of stall; a fix may win back less.");
     }
     Advisory {
         rule: "l2-miss",
@@ -101,11 +122,16 @@ fn advisory<'a>(profile: &'a Profile, scope: Scope, stream: &Stream) -> Advisory
 }
 
 fn remedy(profile: &Profile, scope: Scope, stream: &Stream) -> String {
-    let Misses { is_store, stride, ref within, .. } = stream.0[0];
+    let Misses { address, is_store, stride, ref within, .. } = stream.0[0];
     let (line, l2) = (profile.machine.line_bytes, wording::bytes(profile.machine.l2_bytes));
-    let dcbz = profile.machine.zero_line_mnemonic;
     let in_pieces = format!("in pieces that fit the {l2} L2");
     let step = match stride {
+        _ if profile.access(address) == Some(Access::Block) => {
+            return format!(
+                "A block instruction already moves whole lines in order, so the limit is memory. \
+                 Copy or clear less, or use the data {in_pieces}."
+            );
+        }
         None => {
             return format!(
                 "Change the layout: keep data that is used together side by side (arrays, not \
@@ -122,31 +148,42 @@ fn remedy(profile: &Profile, scope: Scope, stream: &Stream) -> String {
     };
     let has = |access| within.clone().is_some_and(|body| profile.has_access(body, access));
     let is_dense = step <= line * stream.0.len() as u64;
-    let ahead = exact(lines_ahead(profile, scope, stream) * if is_dense { line } else { step });
-    let hint = match is_store {
-        true if is_merged(profile, scope, stream) => {
+    let ahead =
+        exact(lines_ahead(profile, scope, stream, step) * if is_dense { line } else { step });
+    let prefetching = profile.isa.prefetching();
+    let prefetch = if is_store { prefetching.for_store } else { prefetching.for_load };
+    let needless =
+        prefetching.is_automatic.then(|| why_not_prefetch(profile, scope, stream, step)).flatten();
+    let hint = match (profile.isa.overwriting(), needless) {
+        (Overwriting::ZeroLine(dcbz), _) if is_store && is_merged(profile, scope, stream) => {
             return format!(
                 "These stores fill whole lines without reading them, so `{dcbz}` would gain little: \
                  the limit is writing to memory. Write less, or reuse the buffer {in_pieces}."
             );
         }
-        true if has(Access::ZeroLine) => {
-            format!(
-                "The loop zeroes blocks, yet its stores still miss. Claim every {line}-byte line with \
+        (Overwriting::ZeroLine(dcbz), _) if is_store && has(Access::Overwrite) => format!(
+            "The loop zeroes blocks, yet its stores still miss. Claim every {line}-byte line with \
              `{dcbz}` before the first store to it."
-            )
-        }
-        true if is_dense => format!(
+        ),
+        (Overwriting::ZeroLine(dcbz), _) if is_store && is_dense => format!(
             "If the old contents are not needed, claim each {line}-byte line with `{dcbz}` first, \
-             which zeroes it without reading memory. Otherwise prefetch with `dcbtst` {ahead} \
+             which zeroes it without reading memory. Otherwise prefetch with {prefetch} {ahead} \
              bytes ahead."
+        ),
+        (Overwriting::NonTemporal(stores), _) if is_store && is_dense => format!(
+            "Each {line}-byte line is read before it is written. If the loop fills whole lines that \
+             are not read again soon, use {stores}, which skip the read, and end with `sfence`. \
+             Otherwise reuse the buffer {in_pieces}."
+        ),
+        (_, Some(reason)) => format!(
+            "{reason}, so a prefetch instruction would gain little. Move fewer bytes, with smaller \
+             types or by joining passes over the data, or work on it {in_pieces}."
         ),
         _ if has(Access::Prefetch) => format!(
             "The loop prefetches, but not this data or not in time: aim {ahead} bytes ahead. If it \
              already does, the bus is the limit, and only moving fewer bytes will help."
         ),
-        true => format!("Prefetch with `dcbtst` {ahead} bytes ahead."),
-        false => format!("Prefetch with `dcbt` (`__builtin_prefetch` in C) {ahead} bytes ahead."),
+        _ => format!("Prefetch with {prefetch} {ahead} bytes ahead."),
     };
     if is_dense {
         return hint;
@@ -157,6 +194,26 @@ fn remedy(profile: &Profile, scope: Scope, stream: &Stream) -> String {
     )
 }
 
+/// Why software need not prefetch a steady stride, on a processor that does much of that itself.
+fn why_not_prefetch(profile: &Profile, scope: Scope, stream: &Stream, step: u64) -> Option<String> {
+    let machine = &profile.machine;
+    let counts = stream.0[0]
+        .within
+        .clone()
+        .map(|body| Counts::from_fn(|event| profile.count_in(body.clone(), scope, event)));
+    let rate =
+        counts.and_then(|counts| profile.rates(&counts)).map_or(0.0, |it| it.read + it.write);
+    let is_streamed = step <= machine.streamed_stride * stream.0.len() as u64;
+    if rate >= BUSY_BUS * machine.bus_sustained {
+        let [rate, most] = [rate, machine.bus_sustained].map(|it| exact(it.round() as u64));
+        Some(format!("The loop already moves {rate} MB/s, and the bus can keep up {most}"))
+    } else {
+        (is_streamed && stream.is_mostly_prefetched()).then(|| {
+            "The hardware already prefetches this stream, except at the start of each page".into()
+        })
+    }
+}
+
 /// Whether most of the lines that stores missed were claimed without being read from memory.
 fn is_merged(profile: &Profile, scope: Scope, stream: &Stream) -> bool {
     let read = |it: &Misses| profile.count_in(it.address..=it.address, scope, Event::BusReadBytes);
@@ -164,13 +221,20 @@ fn is_merged(profile: &Profile, scope: Scope, stream: &Stream) -> bool {
 }
 
 /// How many misses apart a prefetch and its use must be for the work between to cover the latency.
-fn lines_ahead(profile: &Profile, scope: Scope, stream: &Stream) -> u64 {
-    let Some(body) = stream.0[0].within.clone() else { return *LINES_AHEAD.start() };
+fn lines_ahead(profile: &Profile, scope: Scope, stream: &Stream, step: u64) -> u64 {
+    let Some(body) = stream.0[0].within.clone() else { return LEAST_AHEAD };
     let causes = profile.causes_in(body.clone(), scope);
     let work = profile.count_in(body, scope, profile.time_event())
         - causes[Cause::L2Miss]
         - causes[Cause::StoreQueue];
-    let work_per_miss = (work / stream.misses()).max(1);
+    let (prefetching, line) = (profile.isa.prefetching(), profile.machine.line_bytes);
+    // Prefetches that come late hide misses, so the lines are counted from the stride.
+    let runs = |it: &Misses| profile.count_in(it.address..=it.address, scope, Event::Instructions);
+    let misses = match prefetching.is_automatic {
+        true => stream.0.iter().map(runs).sum::<u64>() * step.min(line) / line,
+        false => stream.misses(),
+    };
+    let work_per_miss = (work / misses.max(1)).max(1);
     let needed = profile.machine.memory_latency.div_ceil(work_per_miss);
-    needed.clamp(*LINES_AHEAD.start(), *LINES_AHEAD.end())
+    needed.clamp(LEAST_AHEAD, prefetching.most_ahead)
 }

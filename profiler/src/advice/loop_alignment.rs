@@ -4,7 +4,7 @@ use porbeagle_sim::Event;
 use serde_json::json;
 
 use super::Advisory;
-use crate::profile::{INSTRUCTION_BYTES, LoopSpan, Profile, Scope};
+use crate::profile::{LoopSpan, Profile, Scope};
 use crate::wording::{counted, exact, ratio};
 
 /// A gain is reported only if it is this many cycles and this share of the run.
@@ -14,9 +14,6 @@ const LEAST_SHARE: f64 = 0.002;
 /// Moving any code shifts a few fetches and predictions. A gain below this share of the time that
 /// was compared is that noise.
 const LEAST_TRIAL_GAIN: f64 = 0.02;
-
-/// The 7450's rate, which lies between the 7400's and the 970's.
-const NOPS_PER_CYCLE: u64 = 3;
 
 pub fn advise(profile: &Profile, scope: Scope) -> Vec<Advisory<'_>> {
     let spans = profile.loop_spans(scope);
@@ -66,18 +63,21 @@ fn advisory<'a>(
     let offset = span.start % boundary;
     let iterations = profile.count_in(span.start..=span.start, scope, Event::Instructions);
     let entries = iterations.saturating_sub(span.repeats());
-    let padding = entries * ((boundary - offset) / INSTRUCTION_BYTES).div_ceil(NOPS_PER_CYCLE);
+    let padding = entries * profile.isa.padding_cycles(boundary - offset);
     let cycles = profile.count_in(span.body(), scope, Event::Cycles);
     if 2 * padding > gain || gain >= cycles {
         return None;
     }
     let (now, aligned) = (ratio(cycles, iterations), ratio(cycles - gain, iterations));
+    let length = profile.end_of(*span.body().end())? - span.start;
+    let reason =
+        profile.isa.misalignment(offset, length).map_or(String::new(), |it| format!(" {it}"));
     Some(Advisory {
         rule: "loop-alignment",
         place: Some(profile.place(span.start)),
         finding: format!(
             "This loop starts {} past a {boundary}-byte boundary. Its {} iterations take {now:.2} \
-             cycles each, and {aligned:.2} when it is timed on the boundary.",
+             cycles each, and {aligned:.2} when it is timed on the boundary.{reason}",
             counted(offset, "byte"),
             exact(iterations),
         ),

@@ -1,4 +1,4 @@
-//! `marked-cycles`: where the time went while the performance monitor mark was set.
+//! `marked-cycles`: where the time went while the mark was set, by `--mark` or by the program.
 
 use porbeagle_sim::{Cause, Event};
 use serde_json::json;
@@ -57,15 +57,17 @@ fn breakdown(profile: &Profile, scope: Scope) -> Advisory<'_> {
 }
 
 fn never_set(profile: &Profile) -> Advisory<'_> {
+    let by_option =
+        "Name a function that runs with `--mark FUNCTION`, which marks it and all that it calls.";
     Advisory {
         rule: RULE,
         place: None,
         finding: "The mark was never set, so there is no marked code to report on.".into(),
         evidence: json!({ "share": 0.0, "functions": [] }),
         cycles: profile.models(Event::Cycles).then_some(0),
-        remedy: "Set the PMM bit of the MSR (bit 29, mask 0x4) on entry to the code of interest \
-                 with `mfmsr r0`, `ori r0,r0,4`, `mtmsr r0`. Clear it at each exit in the same way, \
-                 with `rlwinm r0,r0,0,30,28` in place of the `ori`."
-            .into(),
+        remedy: match profile.isa.marking() {
+            Some(by_code) => format!("{by_option} Or {by_code}"),
+            None => by_option.into(),
+        },
     }
 }

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use porbeagle_sim::{Options, Program};
+use porbeagle_sim::{InstructionSet, Options, Program};
 
 use super::Failure;
 use super::job::Job;
@@ -34,8 +34,9 @@ const EXAMPLES: &str = "\
 Examples:
   porbeagle demo
   porbeagle demo --cpu g5
+  porbeagle demo --cpu core2
   porbeagle demo --mode marked
-  porbeagle demo l2-miss --set l2.size=4MiB";
+  porbeagle demo l2-miss --set l2.size=16MiB";
 
 fn guest() -> impl TypedValueParser<Value = &'static Guest> {
     let names = DEMOS.iter().map(|guest| PossibleValue::new(guest.name).help(guest.about));
@@ -55,10 +56,20 @@ impl Demo {
         if self.source {
             return answer(self.guest.source);
         }
-        let program = Program::from_bytes(self.guest.name, self.guest.executable.to_vec());
-        // The demos stand for drivers, which may write the MSR.
-        let mut options = Options::default();
-        options.supervisor = true;
-        self.job.profile(&program.map_err(Failure::cannot_go_on)?, None, options)
+        let (guest, mut options) = (self.guest, Options::default());
+        let load = |file: &[u8]| {
+            Program::from_bytes(guest.name, file.to_vec()).map_err(Failure::cannot_go_on)
+        };
+        let program = if self.job.instruction_set()? == Some(InstructionSet::X86) {
+            let program = load(guest.i386)?;
+            let marked = program.symbols().iter().filter(|it| Some(&*it.name) == guest.marked);
+            options.marked_functions = marked.map(|symbol| symbol.address).collect();
+            program
+        } else {
+            // The demos stand for drivers, which may write the MSR.
+            options.supervisor = true;
+            load(guest.powerpc)?
+        };
+        self.job.profile(&program, None, options)
     }
 }

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use porbeagle_sim::{Ending, Event, Fidelity, Machine, Options, Program};
+use porbeagle_isa::x86::Syntax;
+use porbeagle_sim::{Ending, Event, Fidelity, InstructionSet, Machine, Options, Program};
 
 use super::Failure;
 use super::output::Output;
 use super::terminal::{tell, width_of};
-use super::values::{FIDELITIES, choice, pair};
+use super::values::{FIDELITIES, SYNTAXES, choice, pair};
 use super::watch;
 use crate::advice;
 use crate::profile::{Mode, Place, Profile};
@@ -19,7 +20,7 @@ use crate::symbols::{self, Name};
 /// The options that `run` and `demo` share.
 #[derive(Args)]
 pub struct Job {
-    /// A machine that `porbeagle cpus` lists, or a TOML file [default: g4, or g5 for a 64-bit program]
+    /// A machine that `porbeagle cpus` lists, or a TOML file [default: g4, g5 or core2, to suit the program]
     #[arg(long, value_name = "NAME|FILE.toml", help_heading = "Machine")]
     cpu: Option<PathBuf>,
 
@@ -39,6 +40,10 @@ pub struct Job {
     #[arg(long, value_name = "FUNCTION", help_heading = "Report")]
     mark: Vec<String>,
 
+    /// How x86 instructions are written
+    #[arg(long, value_parser = choice(SYNTAXES), help_heading = "Report")]
+    syntax: Option<Syntax>,
+
     /// Also write the report as JSON; - is standard output
     #[arg(long, value_name = "FILE", help_heading = "Report")]
     json: Option<PathBuf>,
@@ -53,6 +58,11 @@ pub struct Job {
 }
 
 impl Job {
+    /// That of the machine which `--cpu` names, if it was given.
+    pub fn instruction_set(&self) -> Result<Option<InstructionSet>, Failure> {
+        self.cpu.as_deref().map(|cpu| Ok(machine(cpu)?.instruction_set())).transpose()
+    }
+
     /// Runs `program`, which was read from `origin`, reports on it, and gives the exit status.
     pub fn profile(
         self,
@@ -69,6 +79,11 @@ impl Job {
         let cpu = self.cpu.as_deref().unwrap_or(program.default_machine().as_ref());
         let settings = self.set.iter().map(|(key, value)| (key.as_str(), value.as_str()));
         let machine = machine(cpu)?.with(settings).map_err(Failure::usage)?;
+        if self.syntax.is_some() && machine.instruction_set() != InstructionSet::X86 {
+            return Err(Failure::usage(
+                "--syntax is for x86 programs, and PowerPC has only one: leave it out",
+            ));
+        }
         let inputs = origin.into_iter().chain(self.cpu.as_deref());
         let json = self.json.as_deref().map(|path| open_output(path, inputs)).transpose()?;
 
@@ -77,7 +92,8 @@ impl Job {
             options.marked_functions.extend(starts_of(name, program, "--mark")?);
         }
         let recording = watch::run(program, &machine, options, !self.quiet);
-        let profile = Profile::new(recording.map_err(Failure::cannot_go_on)?, program, &machine);
+        let recording = recording.map_err(Failure::cannot_go_on)?;
+        let profile = Profile::new(recording, program, &machine, self.syntax.unwrap_or_default());
         let advice = advice::advise(&profile, self.mode);
 
         // The file comes first, since a stalled terminal or a second Ctrl-C could lose it.

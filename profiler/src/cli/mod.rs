@@ -17,7 +17,7 @@ use clap::{Parser, Subcommand};
 use crate::profile::CANNOT_GO_ON;
 use crate::report::text::{BAD, printable};
 
-/// Runs a PowerPC program on a simulated G4 or G5, and says where its cycles went and what to do about it
+/// Runs a PowerPC or x86 program on a simulated G4, G5 or Core 2, and says where its cycles went and what to do about it
 #[derive(Parser)]
 #[command(version, max_term_width = 100, after_help = EXAMPLES)]
 struct Arguments {

@@ -18,7 +18,7 @@ use super::values::{CLOCKS, choice, count, pair};
 #[derive(Args)]
 #[command(after_help = EXAMPLES, override_usage = "porbeagle run [OPTIONS] [--] PROGRAM [ARG...]")]
 pub struct Run {
-    /// A static PowerPC Linux executable or an assembly file (.s), then its own arguments
+    /// A static Linux executable for PowerPC or x86, or PowerPC assembly (.s), then its own arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
 
@@ -47,6 +47,7 @@ Examples:
   porbeagle run --cpu g4 -- ./bzip2 -c big.txt > big.bz2
   porbeagle run --mode l2-miss --set l2.size=1MiB ./matrix
   porbeagle run --cpu g5 --mode bandwidth ./copy
+  porbeagle run --cpu core2 --syntax intel --mark decode ./player
   porbeagle run --quiet --json loop.json loop.s";
 
 impl Run {

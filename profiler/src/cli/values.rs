@@ -1,6 +1,7 @@
 //! Parsers for the values of options.
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use porbeagle_isa::x86::Syntax;
 use porbeagle_sim::{Clock, Fidelity};
 
 /// Each value of an option: its name, its meaning and its help.
@@ -15,6 +16,11 @@ pub const FIDELITIES: Choices<Fidelity> = &[
 pub const CLOCKS: Choices<Clock> = &[
     ("cycles", Clock::Cycles, "Simulated cycles, or instructions at a fidelity that has none"),
     ("instructions", Clock::Instructions, "The same at every fidelity and on every machine"),
+];
+
+pub const SYNTAXES: Choices<Syntax> = &[
+    ("att", Syntax::Att, "AT&T's, as GNU tools show it; the default"),
+    ("intel", Syntax::Intel, "Intel's, as in the manuals"),
 ];
 
 pub fn choice<T: Copy + Send + Sync>(choices: Choices<T>) -> impl TypedValueParser<Value = T> {

@@ -4,42 +4,24 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use porbeagle_isa::flow::{BranchKind, Flow};
-use porbeagle_isa::ppc::{self, Class, Instruction};
 use porbeagle_sim::{Event, Site};
 
 use super::{Causes, Profile, Scope};
-
-pub const INSTRUCTION_BYTES: u64 = 4;
-
-/// What an instruction does with memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Access {
-    Load,
-    Store,
-    Prefetch,
-    ZeroLine,
-}
+use crate::isa::{Access, Decoded, LONGEST};
 
 impl Profile {
     /// The instruction at `address` as assembly text, if it was ever fetched.
     pub fn disassembly(&self, address: u64) -> Option<String> {
-        let word = self.word(address).filter(|&word| word != 0)?;
-        Some(ppc::disassemble(word, address))
+        self.isa.disassemble(address, &self.bytes(address))
     }
 
     pub fn access(&self, address: u64) -> Option<Access> {
-        use Class::*;
-        match self.decode(address)?.row().class {
-            Load | LoadAlgebraic | LoadFloat | LoadVector | LoadMultiple | LoadReserve => {
-                Some(Access::Load)
-            }
-            Store | StoreFloat | StoreVector | StoreMultiple | StoreConditional => {
-                Some(Access::Store)
-            }
-            Touch | StartStream => Some(Access::Prefetch),
-            ZeroLine => Some(Access::ZeroLine),
-            _ => None,
-        }
+        self.decode(address)?.access
+    }
+
+    /// The address that follows the instruction at `address`.
+    pub fn end_of(&self, address: u64) -> Option<u64> {
+        Some(address.wrapping_add(self.decode(address)?.length))
     }
 
     /// Whether an instruction in `range` that ran makes this kind of access.
@@ -54,9 +36,10 @@ impl Profile {
             if !range.contains(&address) || !seen.insert(address) {
                 continue;
             }
-            let next = address + INSTRUCTION_BYTES;
-            match self.decode(address).map(|instruction| instruction.flow(address)) {
-                Some(Flow::Branch(branch)) => {
+            let Some(Decoded { length, flow, .. }) = self.decode(address) else { continue };
+            let next = address.wrapping_add(length);
+            match flow {
+                Flow::Branch(branch) => {
                     if branch.conditional || branch.kind == BranchKind::Call {
                         pending.push(next);
                     }
@@ -65,19 +48,23 @@ impl Profile {
                         pending.push(branch.target.unwrap_or(*range.end()));
                     }
                 }
-                Some(_) => pending.push(next),
-                None => {}
+                _ => pending.push(next),
             }
         }
         seen.contains(range.end())
     }
 
-    fn decode(&self, address: u64) -> Option<Instruction> {
-        Instruction::decode(self.word(address)?)
+    /// Only an address that ran is known to start an instruction.
+    fn decode(&self, address: u64) -> Option<Decoded> {
+        self.sites_in(address..=address, Scope::Whole).next()?;
+        self.isa.decode(address, &self.bytes(address))
     }
 
-    fn word(&self, address: u64) -> Option<u32> {
-        self.code.at(address).first_chunk().copied().map(u32::from_be_bytes)
+    /// An instruction can run on into the next page.
+    fn bytes(&self, address: u64) -> [u8; LONGEST] {
+        std::array::from_fn(|offset| {
+            self.code.at(address.wrapping_add(offset as u64)).first().copied().unwrap_or(0)
+        })
     }
 
     /// How often `event` happened at the instructions in `range`.

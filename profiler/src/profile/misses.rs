@@ -6,7 +6,8 @@ use std::ops::RangeInclusive;
 
 use porbeagle_sim::{Cause, Event};
 
-use super::{Access, Profile, Scope};
+use super::{Profile, Scope};
+use crate::isa::Access;
 
 /// Each later instruction has less than this part of all misses.
 const INSTRUCTIONS_EXAMINED: usize = 256;
@@ -16,6 +17,9 @@ pub struct Misses {
     pub address: u64,
     pub is_store: bool,
     pub count: u64,
+    /// The lines that it may have waited for: its misses, or all that it had read from memory where
+    /// the hardware prefetches for it.
+    pub lines: u64,
     /// The step in bytes from its previous access, if most misses had the same one.
     pub stride: Option<i64>,
     /// The cycles of waiting for memory that the pipeline did not hide. Absent if not timed.
@@ -36,48 +40,61 @@ impl Profile {
         instructions.sort_by_key(|&(count, _)| Reverse(count));
         instructions.truncate(INSTRUCTIONS_EXAMINED);
 
+        let is_prefetched = self.isa.prefetching().is_automatic;
         let spans = self.loop_spans(scope);
         let mut all = Vec::from_iter(instructions.into_iter().map(|(count, pattern)| {
             let address = pattern.address;
             let causes = self.causes_in(address..=address, scope);
             let stall = causes[Cause::L2Miss] + causes[Cause::StoreQueue];
+            let read = self.count_in(address..=address, scope, Event::BusReadBytes)
+                / self.machine.line_bytes;
             Misses {
                 address,
-                is_store: matches!(self.access(address), Some(Access::Store | Access::ZeroLine)),
+                is_store: matches!(
+                    self.access(address),
+                    Some(Access::Store | Access::Overwrite | Access::Block)
+                ),
                 count,
-                stride: pattern.stride,
+                lines: if is_prefetched { read.max(count) } else { count },
+                // The addresses of a copy alternate between its two blocks.
+                stride: pattern.stride.filter(|_| self.access(address) != Some(Access::Block)),
                 stall: self.models(Event::Cycles).then_some(stall),
                 within: self.innermost_loop(&spans, address).map(|span| span.body()),
             }
         }));
-        self.share_store_stalls(&mut all, scope);
+        self.share_stalls(&mut all, scope, true);
+        if is_prefetched {
+            self.share_stalls(&mut all, scope, false);
+        }
         all
     }
 
     /// A store that misses does not wait, but a later one finds the queue full. So the stores of a
-    /// loop that miss share the queue stalls of its others, up to the memory latency for each miss.
-    fn share_store_stalls(&self, all: &mut [Misses], scope: Scope) {
-        let queued = |range| self.causes_in(range, scope)[Cause::StoreQueue];
+    /// loop that miss share the queue stalls of its others, up to the memory latency for each line.
+    /// Likewise a load can wait for a line that another load had the hardware prefetch.
+    fn share_stalls(&self, all: &mut [Misses], scope: Scope, of_stores: bool) {
+        let cause = if of_stores { Cause::StoreQueue } else { Cause::L2Miss };
+        let stalled = |range| self.causes_in(range, scope)[cause];
         let missing = Vec::from_iter(all.iter().map(|misses| misses.address));
         let mut loops = BTreeMap::<_, Vec<&mut Misses>>::new();
-        for store in all.iter_mut().filter(|misses| misses.is_store) {
-            if let Some(body) = store.within.clone() {
-                loops.entry(body.into_inner()).or_default().push(store);
+        for misses in all.iter_mut().filter(|misses| misses.is_store == of_stores) {
+            if let Some(body) = misses.within.clone() {
+                loops.entry(body.into_inner()).or_default().push(misses);
             }
         }
         let mut loops = Vec::from_iter(loops);
         loops.sort_by_key(|((start, end), _)| end - start);
         // An outer loop may not take what an inner one has.
         let mut taken = Vec::<(u64, u64)>::new();
-        for ((start, end), stores) in loops {
+        for ((start, end), sharers) in loops {
             let inside = |address: &u64| (start..=end).contains(address);
-            let own = missing.iter().filter(|it| inside(it)).map(|&it| queued(it..=it));
+            let own = missing.iter().filter(|it| inside(it)).map(|&it| stalled(it..=it));
             let inner = taken.iter().filter(|(it, _)| inside(it)).map(|(_, cycles)| *cycles);
-            let spare = queued(start..=end).saturating_sub(own.chain(inner).sum());
-            let count = stores.iter().map(|store| store.count).sum::<u64>();
-            let each = (spare / count.max(1)).min(self.machine.memory_latency);
-            for store in stores {
-                store.stall = store.stall.map(|stall| stall + each * store.count);
+            let spare = stalled(start..=end).saturating_sub(own.chain(inner).sum());
+            let lines = sharers.iter().map(|misses| misses.lines).sum::<u64>();
+            let each = (spare / lines.max(1)).min(self.machine.memory_latency);
+            for misses in sharers {
+                misses.stall = misses.stall.map(|stall| stall + each * misses.lines);
             }
             taken.push((start, spare));
         }

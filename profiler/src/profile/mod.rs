@@ -12,14 +12,15 @@ mod tally;
 
 use std::collections::BTreeMap;
 
+use porbeagle_isa::x86::Syntax;
 use porbeagle_sim::{
     Cause, Code, Counts, Ending, Event, Fidelity, Loop, Machine, MissPattern, Note, Origin,
     Prefetches, Program, Recording, Site,
 };
 
+use crate::isa::{self, Isa};
 use crate::symbols::{LineFinder, SourceLine};
 pub use bus::traffic;
-pub use code::{Access, INSTRUCTION_BYTES};
 use functions::Functions;
 pub use functions::{FunctionKind, FunctionRow};
 pub use loops::LoopSpan;
@@ -35,7 +36,7 @@ pub enum Mode {
     /// Rank by cycles
     #[default]
     Time,
-    /// Report only on what ran while the mark bit was set
+    /// Report only on what ran while the mark was set, by --mark or by the program
     Marked,
     /// Rank by L2 misses, and list the instructions that miss most
     L2Miss,
@@ -71,8 +72,10 @@ pub struct MachineFacts {
     pub loop_alignment: u64,
     /// In MB/s.
     pub bus_peak: f64,
+    pub bus_sustained: f64,
     pub bus_is_duplex: bool,
-    pub zero_line_mnemonic: &'static str,
+    /// The longest stride that the hardware prefetches well ahead.
+    pub streamed_stride: u64,
 }
 
 impl MachineFacts {
@@ -89,7 +92,8 @@ impl MachineFacts {
             loop_alignment: machine.loop_alignment(),
             bus_peak: machine.bus_peak(),
             bus_is_duplex: machine.bus_is_duplex(),
-            zero_line_mnemonic: machine.zero_line_mnemonic().unwrap_or_default(),
+            bus_sustained: machine.bus_sustained(),
+            streamed_stride: machine.streamed_stride(),
         }
     }
 }
@@ -98,6 +102,7 @@ pub struct Profile {
     /// The program's file name, without its folder.
     pub program: String,
     pub machine: MachineFacts,
+    pub isa: Box<dyn Isa>,
     pub fidelity: Fidelity,
     pub ending: Ending,
     pub stack: Stack,
@@ -117,7 +122,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn new(recording: Recording, program: &Program, machine: &Machine) -> Self {
+    pub fn new(recording: Recording, program: &Program, machine: &Machine, syntax: Syntax) -> Self {
         let mut notes = recording.notes;
         let (stack, functions, lines, inlined) = LineFinder::with(program, |finder| {
             let stack = Stack::new(&recording.stack, finder);
@@ -141,6 +146,7 @@ impl Profile {
         Self {
             program: program.name().into(),
             machine: MachineFacts::new(machine),
+            isa: isa::of(program, machine, syntax),
             fidelity: recording.fidelity,
             ending: recording.ending,
             stack,

@@ -18,6 +18,7 @@ pub fn render(profile: &Profile, mode: Mode, advice: &[Advisory]) -> String {
     let report = json!({
         "format": FORMAT,
         "program": profile.program,
+        "instruction_set": profile.isa.name(),
         "cpu": profile.machine.name,
         "clock_mhz": profile.machine.megahertz,
         "settings": profile.machine.settings,
@@ -116,6 +117,7 @@ fn bandwidth(profile: &Profile) -> Value {
     });
     json!({
         "peak_mb_per_second": profile.machine.bus_peak,
+        "sustained_mb_per_second": profile.machine.bus_sustained,
         "duplex": profile.machine.bus_is_duplex,
         "rates": rates(profile, &profile.totals.counts(Scope::Whole)),
         "intervals": Value::from_iter(intervals),

@@ -3,6 +3,7 @@
 mod advice;
 mod bad_input;
 mod compiled;
+mod core2;
 mod endings;
 mod json;
 mod machines;

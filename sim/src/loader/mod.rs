@@ -191,6 +191,11 @@ impl Program {
         self.image.slide
     }
 
+    /// Whether it runs in 64-bit mode.
+    pub fn is_64_bit(&self) -> bool {
+        matches!(self.image.target, Target::LinuxPpc64 | Target::LinuxX86_64)
+    }
+
     /// The built-in machine that suits the program.
     pub fn default_machine(&self) -> &'static str {
         match self.image.target {

@@ -59,13 +59,13 @@ mod tests {
     #[test]
     fn the_report_fits_every_width_and_keeps_its_names() {
         let demo = &crate::demos::DEMOS[0];
-        let program = Program::from_bytes(demo.name, demo.executable.to_vec()).unwrap();
+        let program = Program::from_bytes(demo.name, demo.powerpc.to_vec()).unwrap();
         let machine = Machine::built_in("g4").unwrap();
         let mut options = Options::default();
         options.max_instructions = Some(5_000_000);
         let recording =
             porbeagle_sim::run(&program, &machine, &options, |_| ControlFlow::Continue(()));
-        let profile = Profile::new(recording.unwrap(), &program, &machine);
+        let profile = Profile::new(recording.unwrap(), &program, &machine, Default::default());
         for mode in [Mode::Time, Mode::Marked, Mode::L2Miss, Mode::Bandwidth] {
             let advice = crate::advice::advise(&profile, mode);
             for width in 50..140 {

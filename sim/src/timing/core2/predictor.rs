@@ -199,3 +199,6 @@ impl cache_only::Predictor<Cpu> for Predictor {
         self.predict(branch, taken, next) == Verdict::Wrong
     }
 }
+
+#[cfg(test)]
+mod tests;

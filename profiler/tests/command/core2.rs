@@ -1,0 +1,82 @@
+//! Reports and advice on x86 programs.
+
+use serde_json::Value;
+
+use crate::support::{Guest, Report, assert_says, demo, number};
+
+fn remedies(options: &str) -> Report {
+    let folder = Guest::new("");
+    let guest = include_bytes!("../../../testdata/remedies-i386.elf");
+    std::fs::write(folder.path("remedies"), guest).unwrap();
+    folder.report(folder.command(&format!("run --json out.json {options} remedies")))
+}
+
+/// The `l2-miss` advice on one function.
+fn advice(report: &Report, function: &str) -> String {
+    let found = report.advisories("l2-miss").into_iter().filter(|it| it["function"] == function);
+    found.map(|advisory| advisory["message"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn each_way_to_miss_gets_the_remedy_that_works_on_a_core_2() {
+    let report = remedies("--fidelity cache");
+    assert_eq!((report.status, &report.json["instruction_set"]), (0, &"i386".into()));
+
+    assert_says(&advice(&report, "sum_in_order"), "The hardware prefetched");
+    assert_says(&advice(&report, "sum_in_order"), "a prefetch instruction would gain little");
+    assert_says(&advice(&report, "copy_block"), "A block instruction already moves whole lines");
+
+    assert_says(&advice(&report, "sum_column"), "stride of 1,088 bytes");
+    assert_says(&advice(&report, "sum_column"), "Prefetch with `prefetcht0`");
+    assert_eq!(advice(&report, "sum_column_prefetched"), "");
+
+    assert_says(&advice(&report, "fill"), "use non-temporal stores");
+    assert_eq!(advice(&report, "fill_non_temporal"), "");
+    let own = &report.function("fill_non_temporal")["self"];
+    assert_eq!(own["bus_write_bytes"], 2 << 20);
+    assert!(number(&own["bus_read_bytes"]) < 1 << 14);
+
+    assert!(!report.text.contains("dcb"), "{}", report.text);
+}
+
+#[test]
+fn instructions_are_written_in_the_syntax_that_is_asked_for() {
+    for (option, written) in
+        [("", "movaps %xmm"), ("--syntax att", "movaps %xmm"), ("--syntax intel", "movaps [e")]
+    {
+        let report = remedies(&format!("--fidelity cache {option}"));
+        assert_says(&advice(&report, "fill"), written);
+    }
+}
+
+#[test]
+fn a_syntax_is_refused_for_powerpc() {
+    let refused = Guest::new("exit").porbeagle("run --syntax intel guest.s");
+    assert_eq!(refused.status, 2);
+    assert_says(&refused.stderr, "--syntax is for x86 programs");
+}
+
+#[test]
+fn an_unmarked_x86_run_is_told_of_the_option_and_not_of_the_msr() {
+    let report = remedies("--fidelity count --mode marked");
+    assert_says(&report.text, "`--mark FUNCTION`");
+    assert!(!report.text.contains("MSR"), "{}", report.text);
+}
+
+#[test]
+fn every_demo_does_the_same_work_on_a_core_2() {
+    let calls = |report: &Report| {
+        let functions = report.functions().iter().filter(|it| it["kind"] == "function");
+        let mut calls = Vec::from_iter(functions.map(|it| {
+            let is_marked = number(&it["self"]["marked_instructions"]) > 0;
+            (Value::to_string(&it["name"]), number(&it["calls"]), is_marked)
+        }));
+        calls.sort();
+        calls
+    };
+    for name in ["driver", "marked", "l2-miss", "loop-alignment"] {
+        let [g4, core2] =
+            ["g4", "core2"].map(|cpu| demo(&format!("{name} --fidelity count --cpu {cpu}")));
+        assert_eq!((core2.status, calls(&core2)), (0, calls(&g4)), "{name}");
+    }
+}
