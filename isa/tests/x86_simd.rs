@@ -7,8 +7,9 @@ use iced_x86::Register::{EAX, MM0, MM1, RDI, XMM0, XMM1};
 use iced_x86::{Encoder, IcedError, Instruction as Built, MemoryOperand, Register};
 use porbeagle_isa::bus::Operands;
 use porbeagle_isa::x86::register::DI;
-use porbeagle_isa::x86::{Bits, Cpu, Extended, Identity, Instruction, Operation, Trap};
-use support::{Event, MEMORY, MEMORY_BYTES, TestBus};
+use porbeagle_isa::x86::{Bits, Extended, Trap};
+use support::x86::Machine;
+use support::{Event, MEMORY, MEMORY_BYTES};
 
 const INVALID: u32 = 1;
 const DENORMAL: u32 = 1 << 1;
@@ -32,25 +33,19 @@ const QUIET: u32 = 0x7fc0_0002;
 const INDEFINITE: u32 = 0xffc0_0000;
 const MINUS: u32 = 1 << 31;
 
-struct Machine {
-    cpu: Cpu,
-    bus: TestBus,
-}
-
 impl Machine {
     /// With these in XMM0 and XMM1, and RDI at the start of memory.
     fn new(mxcsr: u32, xmm0: u128, xmm1: u128) -> Self {
-        let mut cpu = Cpu::new(Bits::B64, Identity::default());
+        let Self { mut cpu, bus } = Self::blank(Bits::B64);
         (cpu.xmm[0], cpu.xmm[1]) = (xmm0.to_le_bytes(), xmm1.to_le_bytes());
         (cpu.mxcsr, cpu.gpr[DI]) = (mxcsr, MEMORY);
-        Self { cpu, bus: TestBus::default() }
+        Self { cpu, bus }
     }
 
     fn run(&mut self, built: Result<Built, IcedError>) -> Result<(), Trap> {
         let mut encoder = Encoder::new(64);
         encoder.encode(&built.unwrap(), 0).unwrap();
-        let instruction = Instruction::decode(Bits::B64, 0, &encoder.take_buffer()).unwrap();
-        Operation::new(&instruction).run(&mut self.cpu, &mut self.bus)
+        self.execute(&encoder.take_buffer())
     }
 
     /// Runs an instruction on XMM0 and XMM1, and gives its result.

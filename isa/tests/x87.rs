@@ -4,8 +4,9 @@ mod support;
 
 use porbeagle_isa::bus::Operands;
 use porbeagle_isa::x86::register::DI;
-use porbeagle_isa::x86::{Bits, Cpu, Extended, Identity, Instruction, Operation, Trap};
-use support::{Event, MEMORY, TestBus};
+use porbeagle_isa::x86::{Bits, Extended, Trap};
+use support::x86::{CODE, Machine};
+use support::{Event, MEMORY};
 
 /// Instructions, with any memory operand at RDI.
 type Opcode = [u8; 2];
@@ -27,21 +28,14 @@ const FBSTP: Opcode = [0xdf, 0x37];
 const FNSTENV: Opcode = [0xd9, 0x37];
 const FNCLEX: Opcode = [0xdb, 0xe2];
 
-const CODE: u64 = 0x40_1000;
 const C2: u16 = 1 << 10;
 const PI: u128 = 0x4000_c90f_daa2_2168_c235;
 const INDEFINITE: u128 = 0xffff_c000_0000_0000_0000;
 
-struct Machine {
-    cpu: Cpu,
-    bus: TestBus,
-}
-
 impl Machine {
     /// With these on the stack, the top first.
     fn new(stack: &[f64]) -> Self {
-        let mut machine =
-            Self { cpu: Cpu::new(Bits::B64, Identity::default()), bus: TestBus::default() };
+        let mut machine = Self::blank(Bits::B64);
         machine.cpu.gpr[DI] = MEMORY;
         for value in stack.iter().rev() {
             machine.bus.memory[..8].copy_from_slice(&value.to_le_bytes());
@@ -51,8 +45,7 @@ impl Machine {
     }
 
     fn run(&mut self, opcode: Opcode) -> Result<(), Trap> {
-        let instruction = Instruction::decode(Bits::B64, CODE, &opcode).unwrap();
-        Operation::new(&instruction).run(&mut self.cpu, &mut self.bus)
+        self.execute(&opcode)
     }
 
     /// Runs an instruction and gives the bits of ST(`i`).

@@ -18,6 +18,7 @@ const M64: Operand = (Place::Memory, 8);
 const M128: Operand = (Place::Memory, 16);
 const ADDRESS: Operand = (Place::Memory, 0);
 const IMM: Operand = (Place::Immediate, 8);
+const ST: Operand = (Place::Float, 10);
 const XMM: Operand = (Place::Xmm, 16);
 
 const fn stacking(mnemonic: Mnemonic, stack_item: u8, given: &[Operand]) -> Form {
@@ -70,4 +71,6 @@ pub(super) const FORMS: &[Form] = &[
     form(Movdqa, &[XMM, XMM]), form(Movdqa, &[XMM, M128]), form(Movdqa, &[M128, XMM]), form(Movaps, &[XMM, XMM]),
     form(Movaps, &[XMM, M128]), form(Movaps, &[M128, XMM]), form(Pxor, &[XMM, XMM]), form(Por, &[XMM, XMM]),
     form(Paddw, &[XMM, XMM]), form(Paddd, &[XMM, XMM]), form(Psubw, &[XMM, XMM]), form(Addsd, &[XMM, XMM]),
+    form(Pmaddwd, &[XMM, M128]), form(Punpcklwd, &[XMM, XMM]), form(Punpckhwd, &[XMM, XMM]), form(Pinsrw, &[XMM, M16, IMM]),
+    form(Fld, &[M64]), form(Fstp, &[M64]), form(Fstp, &[ST]), form(Fxch, &[ST, ST]),
 ];

@@ -19,6 +19,7 @@ pub struct Operation<B> {
 
 const LESS_COMMON: u8 = 128;
 const RARE: u8 = 64;
+const _: () = assert!(FORMS.len() <= COMMONEST + LESS_COMMON as usize);
 
 impl<B> Clone for Operation<B> {
     fn clone(&self) -> Self {
