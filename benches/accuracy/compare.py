@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Compare simulated cycles with figures measured on real processors.
 
-Needs Debian, with gcc-powerpc-linux-gnu, gcc-powerpc64-linux-gnu, their C libraries, dpkg-dev and
-m4. It builds the routines of kernels.tsv from Debian's GMP and OpenSSL sources, outside the
-repository. docs/accuracy.md gives the method.
+Needs Debian on x86-64, with gcc, gcc-i686-linux-gnu, gcc-powerpc-linux-gnu,
+gcc-powerpc64-linux-gnu, their C libraries, dpkg-dev and m4. It builds the routines of kernels.tsv
+from Debian's GMP and OpenSSL sources, outside the repository. docs/accuracy.md gives the method.
 """
 
 import argparse
@@ -21,14 +21,25 @@ from functools import partial
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-CPUS = ("7400", "7447a", "970")
+CPUS = ("7400", "7447a", "970", "core2")
 REPEATS = (4, 12)
-COMPILER = {"ppc32": ["powerpc-linux-gnu-gcc"], "ppc64": ["powerpc64-linux-gnu-gcc", "-mcpu=970"]}
+COMPILER = {
+    "ppc32": ["powerpc-linux-gnu-gcc", "-Wa,-many"],
+    "ppc64": ["powerpc64-linux-gnu-gcc", "-mcpu=970", "-Wa,-many"],
+    "i386": ["i686-linux-gnu-gcc"],
+    "x86_64": ["gcc"],
+}
 GMP_HOST = {
     "ppc32": ["--host=powerpc-linux-gnu", "ABI=32"],
     "ppc64": ["--host=powerpc64-linux-gnu", "ABI=mode64"],
+    "x86_64": ["--host=x86_64-linux-gnu", "ABI=64"],
 }
-PERLASM_FLAVOUR = {"ppc32": "linux32", "ppc64": "linux64"}
+PERLASM_FLAVOUR = {
+    "ppc32": ["linux32"],
+    "ppc64": ["linux64"],
+    "i386": ["elf", "-DOPENSSL_IA32_SSE2"],
+    "x86_64": ["elf"],
+}
 
 Kernel = dict[str, str]
 
@@ -61,7 +72,7 @@ def debian_source(package: str, cache: Path) -> Path:
 def write_assembly(kernel: Kernel, library: str, path: str, out: Path, cache: Path) -> None:
     source, abi = debian_source(library, cache), kernel["abi"]
     if library == "openssl":
-        run(["env", "CC=gcc", "perl", source / "crypto" / path, PERLASM_FLAVOUR[abi], out])
+        run(["env", "CC=gcc", "perl", source / "crypto" / path, *PERLASM_FLAVOUR[abi], out])
         return
     tree = cache / f"gmp-{abi}"
     if not (tree / "config.m4").exists():
@@ -83,7 +94,7 @@ def build(kernel: Kernel, cache: Path) -> Path:
             # OpenSSL's generators pick their variant from the output's name.
             parts.append(Path(scratch, f"{kernel['kernel']}.{index}.s"))
             write_assembly(kernel, library, path, parts[-1], cache)
-        flags = "-O2 -g -static -w -fno-pie -no-pie -Wl,-z,noexecstack -Wa,-many".split()
+        flags = "-O2 -g -static -w -fno-pie -no-pie -Wl,-z,noexecstack".split()
         flags += [f"-DKERNEL={kernel['entry']}", f"-DCALL={kernel['call']}"]
         flags += [f"-DSETUP={kernel['setup']}"]
         run([*COMPILER[kernel["abi"]], *flags, HERE / "driver.c", *parts, "-o", program])

@@ -17,6 +17,10 @@ static const limb big = (limb)0x9e3779b9bf4a7c15ull;
 /* GMP's exact-division routines look up the inverses of the odd bytes here. */
 unsigned char __gmp_binvert_limb_table[128];
 
+/* OpenSSL's x86 routines choose their paths by what cpuid gave: here, a Conroe's features. */
+unsigned OPENSSL_ia32cap_P[4] = {0xffebfbff & ~(1u << 20 | 1u << 28), 0x0000e3bd, 0, 0};
+void OPENSSL_cpuid_setup(void) {}
+
 static void fill(limb *words, int count) {
     static unsigned long long seed = 1;
     while (count--) {

@@ -95,12 +95,14 @@ pub fn event(event: Event) -> &'static str {
 pub fn cause(cause: Cause) -> &'static str {
     match cause {
         Cause::Fetch => "fetching, mostly after taken branches",
+        Cause::Decode => "decoding and renaming",
         Cause::QueueFull => "waiting for room in a queue",
         Cause::Throughput => "running at full speed",
         Cause::UnitBusy => "waiting for a busy execution unit",
         Cause::Dependency => "waiting for an earlier result",
         Cause::Serialization => "running serializing instructions",
         Cause::SlowOperation => "dividing, or other slow operations",
+        Cause::PartialWrite => "merging partial registers or flags",
         Cause::Mispredict => "recovering from mispredicted branches",
         Cause::LoadHitStore => "waiting to load what was just stored",
         Cause::StoreQueue => "waiting for stores to drain",

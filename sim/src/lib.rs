@@ -73,11 +73,7 @@ fn choose_model(job: Job) -> Result<Recording, LoadError> {
         (Fidelity::Cache, Core::Core2(core)) => {
             job.x86()?.on(CacheOnly::new(spec, core2::Predictor::new(core)))
         }
-        (Fidelity::Cycle, Core::Core2(_)) => {
-            job.x86()?;
-            let problem = "the Core 2's pipeline is not modelled yet: use --fidelity cache";
-            return Err(LoadError(problem.into()));
-        }
+        (Fidelity::Cycle, Core::Core2(core)) => job.x86()?.on(core2::model(spec, core, memoize)),
     })
 }
 

@@ -52,6 +52,8 @@ pub type Counts = EnumMap<Event, u64>;
 pub enum Cause {
     /// Fetch had not delivered it: the bubble after a taken branch, or the end of a cache line.
     Fetch,
+    /// An x86 front end was the limit: finding lengths, decoding, or reading retired registers.
+    Decode,
     /// An issue queue, the completion queue or the rename registers were full.
     QueueFull,
     /// Its execution unit was busy.
@@ -64,6 +66,8 @@ pub enum Cause {
     Serialization,
     /// It is a divide or another slow operation, or met denormal numbers.
     SlowOperation,
+    /// It read an x86 register, or flags, of which an earlier instruction had written only part.
+    PartialWrite,
     /// It is a branch that was mispredicted.
     Mispredict,
     /// It is a load that waited for a recent store to the same address.

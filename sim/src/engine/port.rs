@@ -32,6 +32,12 @@ pub struct Effect {
 }
 
 impl Effect {
+    /// Whether it crosses a multiple of `boundary`, which is a power of two.
+    #[inline(always)]
+    pub fn crosses(&self, boundary: u64) -> bool {
+        (self.address & (boundary - 1)) + u64::from(self.size) > boundary
+    }
+
     /// One word of the access of a multiple-word or string instruction.
     pub fn piece(&self, number: u8) -> Self {
         let offset = 4 * u16::from(number);

@@ -31,6 +31,7 @@ fn range(key: &str) -> (i64, i64) {
         ("tlb" | "itlb" | "load_tlb" | "erat" | "branch", _) if name.ends_with("entries") => {
             (1, 1 << 20)
         }
+        ("queues", "reorder") => (1, 256),
         ("queues" | "renames" | "width", _) | (_, "load_misses" | "link_stack" | "unresolved") => {
             (1, 60)
         }

@@ -2,6 +2,7 @@
 
 mod account;
 mod cache_only;
+mod calendar;
 pub mod core2;
 mod count;
 pub mod g4;
@@ -17,6 +18,7 @@ use porbeagle_isa::flow::Flow;
 
 use account::{Account, Turn};
 pub use cache_only::CacheOnly;
+use calendar::Calendar;
 pub use count::CountOnly;
 use queues::{History, Trio};
 use recent_stores::{Overlap, RecentStores};

@@ -3,14 +3,12 @@
 use super::Stamp;
 use super::pipelined::{State, Visitor, state};
 
-const CAPACITY: usize = 64;
-
 /// When the latest instructions passed some point, in order.
 ///
 /// For a queue of n entries, `back(n)` is when the entry that the next instruction needs was given
 /// up. For a stage n wide, `back(n) + 1` is the first cycle with room.
 #[derive(Clone)]
-pub struct History {
+pub struct History<const CAPACITY: usize = 64> {
     times: [Stamp; CAPACITY],
     count: usize,
     depth: usize,
@@ -19,6 +17,12 @@ pub struct History {
 impl History {
     /// Remembers `depth` times, which is at most 64.
     pub fn new(depth: usize) -> Self {
+        Self::with_depth(depth)
+    }
+}
+
+impl<const CAPACITY: usize> History<CAPACITY> {
+    pub fn with_depth(depth: usize) -> Self {
         Self { times: [Stamp::default(); CAPACITY], count: 0, depth }
     }
 
@@ -75,6 +79,27 @@ impl History {
                 break;
             }
             self.times[slot] = Stamp::default();
+        }
+    }
+
+    /// Shows `visitor` only the times that could hold up such a queue, if it also gives up its entries
+    /// in order and at most `width` in a cycle.
+    #[inline(always)]
+    pub fn visit_harmful(&mut self, cycle: u64, width: usize, visitor: &mut impl Visitor) {
+        let mut harmful = 0;
+        if visitor.restores() {
+            self.count = self.depth;
+            self.times[..self.depth].fill(Stamp::default());
+        } else {
+            let is_harmful = |n: &usize| {
+                let wait = (self.back(*n).cycle() + 1).saturating_sub(cycle);
+                wait * width as u64 > (self.depth - n) as u64
+            };
+            harmful = (1..=self.depth).take_while(is_harmful).count();
+        }
+        harmful.visit(visitor);
+        for n in 1..=harmful {
+            visitor.stamp(&mut self.times[self.slot(n)]);
         }
     }
 

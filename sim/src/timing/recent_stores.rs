@@ -77,6 +77,16 @@ impl RecentStores {
         }
     }
 
+    /// The latest time of any store that could match `load`.
+    #[inline(always)]
+    pub fn latest(&self, load: &Effect) -> u64 {
+        if is_in_one_word(load) {
+            self.0[first_word(load)].time
+        } else {
+            words(load).fold(0, |latest, word| latest.max(self.0[word].time))
+        }
+    }
+
     /// The latest store that has any of the load's offsets within a page. That is all that hardware
     /// compares at first.
     pub fn hazard(&self, load: &Effect) -> Hazard {

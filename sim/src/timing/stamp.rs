@@ -11,7 +11,8 @@ use crate::Cause;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stamp(u64);
 
-const CYCLE: u64 = (Cause::LENGTH as u64).next_power_of_two();
+/// No stamp has the last cause, the system's.
+const CYCLE: u64 = (Cause::System as u64).next_power_of_two();
 
 impl Stamp {
     #[inline]

@@ -26,19 +26,29 @@ pub fn options(fidelity: Fidelity) -> Options {
     options
 }
 
-/// Every run in these tests has its sums checked, and is repeated without the memo.
 pub fn run_with(machine: &Machine, options: &Options, source: &str) -> (Program, Recording) {
     let program = Program::from_bytes("test.s", source.into()).unwrap();
+    let recording = run_program(machine, options, &program, source);
+    (program, recording)
+}
+
+/// Every run in these tests has its sums checked, and is repeated without the memo.
+pub fn run_program(
+    machine: &Machine,
+    options: &Options,
+    program: &Program,
+    source: &str,
+) -> Recording {
     let recording =
-        porbeagle_sim::run(&program, machine, options, |_| ControlFlow::Continue(())).unwrap();
+        porbeagle_sim::run(program, machine, options, |_| ControlFlow::Continue(())).unwrap();
     check_sums(&recording);
     if options.fidelity == Fidelity::Cycle {
         let mut options = options.clone();
         options.without_memo = true;
-        let plain = porbeagle_sim::run(&program, machine, &options, |_| ControlFlow::Continue(()));
+        let plain = porbeagle_sim::run(program, machine, &options, |_| ControlFlow::Continue(()));
         assert!(plain.unwrap() == recording, "the memo changed the result of:\n{source}");
     }
-    (program, recording)
+    recording
 }
 
 pub fn run(machine: &Machine, fidelity: Fidelity, source: &str) -> Recording {

@@ -1,6 +1,7 @@
 //! The timing models against the manuals' worked examples and figures.
 
 mod attribution;
+mod core2_rules;
 mod g4_examples;
 mod g4_rules;
 mod g5_memory;
@@ -12,3 +13,4 @@ mod mpc7400_examples;
 mod mpc7400_memory;
 mod mpc7400_rules;
 mod parameters;
+mod x86;

@@ -6,6 +6,7 @@ use porbeagle_sim::{Counts, Ending, Fidelity, InstructionSet, Machine, Program, 
 
 use crate::attribution::MIX;
 use crate::harness::*;
+use crate::x86::{i386, long, times, x86_64};
 
 /// Beside the random mix: whatever else has a cost of its own. f6 and v6 hold denormals.
 const MORE: &[&str] = &[
@@ -153,6 +154,78 @@ fn workloads(machine: &Machine) -> Vec<Program> {
         .collect()
 }
 
+/// Whatever has a cost of its own on a Core 2. xmm7 holds a denormal.
+const X86: &[&str] = &[
+    "90",                                // nop
+    "89d8 89f1 89fa",                    // mov from ebx, esi and edi
+    "66b83412",                          // mov $0x1234,%ax
+    "88d8 89c1",                         // mov %bl,%al; mov %eax,%ecx
+    "ffc0 11c1",                         // inc %eax; adc %eax,%ecx
+    "0fafc0",                            // imul %eax,%eax
+    "480fafc0",                          // imul %rax,%rax
+    "0f58c0 0f56c0",                     // addps; orps
+    "0f59c0 660f59c0",                   // mulps; mulpd
+    "0f5ec0 660f5ec0",                   // divps; divpd
+    "d9e8 d8f0 ddd8",                    // fld1; fdiv; fstp
+    "f30f58fe",                          // addss %xmm6,%xmm7
+    "f0011e",                            // lock add %ebx,(%rsi)
+    "8906 8b06",                         // mov %eax,(%rsi); mov (%rsi),%eax
+    "8806 8b06",                         // mov %al,(%rsi); mov (%rsi),%eax
+    "8b463e 01c1",                       // mov 62(%rsi),%eax; add %eax,%ecx
+    "89463e",                            // mov %eax,62(%rsi)
+    "8b06",                              // mov (%rsi),%eax
+    "eb00",                              // jmp
+    "31c0 891c06 8b840600100000 0fafc0", // a store, and a load from the next page
+];
+
+fn x86_workloads() -> Vec<Program> {
+    // Each runs first alone, after an `lfence`, and then behind two `sqrtpd`s.
+    let burst = |code: &&str| format!("0faee8 {0} 660f51c9 660f51c9 {0}", times(40, code));
+    // Steps edi through `bytes` from esi, twice.
+    let sweep = |bytes: i64, stride: i64, access: &str| {
+        let step = format!("{access} 81c7 {} 83e901", long(stride));
+        let back = long(-6 - crate::x86::length(&step));
+        i386().program(&format!("89f7 b9 {} {step} 0f85 {back}", long(bytes / stride)), 2)
+    };
+    let jumps =
+        |count, gap: usize| times(count, &format!("e9 {} {}", long(gap as i64), "00".repeat(gap)));
+    // Inner loops of 20 passes, branches on bits of the count, and a call that recurses six deep.
+    let loops = times(6, "b914000000 83e901 75fb");
+    let bits =
+        ["01", "02", "04"].map(|bit| format!("f7c5 {bit}000000 7401 90 ")).concat().repeat(2);
+    let calls = "b906000000 e802000000 eb0b 83e901 7405 e8f6ffffff c3";
+    // `jmp *%eax` to one of two places, by the count's lowest bit.
+    let switch = times(4, "e800000000 58 89e9 83e101 8d44080c ffe0 90");
+    vec![
+        x86_64().after("660f6efb").program(&X86.iter().map(burst).collect::<String>(), 3),
+        i386().program(&format!("{loops} {bits} {calls} {switch} {}", jumps(12, 507)), 40),
+        // Exits with the signature that `cpuid` gives, and with the time.
+        i386().program("b801000000 0fa2 89c3 b801000000 cd80", 1),
+        i386().program("0f31 89c3 b801000000 cd80", 1),
+        // Writes a page, then exits with the microseconds of `gettimeofday`.
+        i386().program(
+            "89f1 ba00100000 b804000000 cd80 89f3 31c9 b84e000000 cd80 8b5e04 b801000000 cd80",
+            1,
+        ),
+        // A chain of loads through eight pages.
+        i386().program(
+            &(0..8).map(|page| format!("8b8406 {}", long(page * 4160))).collect::<String>(),
+            50,
+        ),
+        i386().program(&jumps(1, (1 << 19) - 5), 3),
+        sweep(1 << 16, 16, "8b07 8b06"),
+        sweep(1 << 17, 320, "8b07 0f1887 00000200 8987 00000400"),
+        sweep(1 << 16, 16, "0f2b07 0f2b87 00000100 0f2b87 00000200"),
+        sweep(1 << 17, 128, "8b07 8b87 00000200 8b87 00000400"),
+        sweep(1 << 23, 4160, "8b07 8b06 894740"),
+        sweep(1 << 20, 4160, "8b07 8b06"),
+        i386().program(&jumps(1000, 27), 3),
+        i386().program(&jumps(100, 4091), 3),
+        i386().program(&jumps(12, 4091), 3),
+        sweep(6 << 20, 64, "8b07 89f8 25c0ff0f00 8b0406"),
+    ]
+}
+
 fn result(machine: &Machine, program: &Program) -> (Counts, Ending) {
     let mut options = options(Fidelity::Cycle);
     options.streams = Streams::Capture(Default::default());
@@ -174,10 +247,8 @@ fn alternatives(value: &str) -> Vec<String> {
 
 fn every_parameter_changes_some_result(name: &str) {
     let machine = Machine::built_in(name).unwrap();
-    if machine.instruction_set() != InstructionSet::PowerPc {
-        return;
-    }
-    let programs = workloads(&machine);
+    let is_powerpc = machine.instruction_set() == InstructionSet::PowerPc;
+    let programs = if is_powerpc { workloads(&machine) } else { x86_workloads() };
     let baseline: Vec<_> = programs.iter().map(|program| result(&machine, program)).collect();
     let idle = machine.parameters().filter(|parameter| {
         let values = alternatives(&parameter.value());
@@ -193,7 +264,7 @@ fn every_parameter_changes_some_result(name: &str) {
 }
 
 #[test]
-fn every_parameter_of_every_powerpc_changes_some_result() {
+fn every_parameter_of_every_machine_changes_some_result() {
     std::thread::scope(|scope| {
         for names in Machine::built_in_names() {
             scope.spawn(|| every_parameter_changes_some_result(names[0]));

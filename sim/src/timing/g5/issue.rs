@@ -1,6 +1,5 @@
 //! The issue queues and execution units. An IOP's slot chooses both, with no balancing afterwards.
 
-use super::calendar::Calendar;
 use super::fetch::ISSUE_TO_COMPLETION;
 use super::iop::{Iop, Piece, Unit, Work};
 use super::spec::Queues;
@@ -9,7 +8,7 @@ use crate::Cause;
 use crate::timing::account::SLOW_REPEAT;
 use crate::timing::pipelined::{Answer, state};
 use crate::timing::ppc::Tracked;
-use crate::timing::{History, Stamp};
+use crate::timing::{Calendar, History, Stamp};
 
 /// Registers are read in the cycle between.
 const ISSUE_TO_EXECUTE: u64 = 2;

@@ -8,7 +8,6 @@
 //! resource is free from the first cycle in which its next holder could. "GCC" is its `power4.md`,
 //! and "TN2087" is Apple's Technical Note 2087.
 
-mod calendar;
 mod completion;
 mod crack;
 mod fetch;

@@ -55,11 +55,6 @@ pub struct Surroundings {
     held_dispatch: bool,
 }
 
-#[inline(always)]
-fn crosses(effect: &Effect, boundary: u64) -> bool {
-    effect.address % boundary + u64::from(effect.size) > boundary
-}
-
 impl Answers<Block, Question> for Surroundings {
     /// Gives the usual answers to the common questions in line.
     #[inline(always)]
@@ -72,7 +67,7 @@ impl Answers<Block, Question> for Surroundings {
         let Self { memory, stores, predictor, .. } = self;
         let payer = &mut Payer { site: query.site, sink: context.sink };
         // No line is shorter than 16 bytes.
-        let plain = || context.effects.of(query.index).filter(|effect| !crosses(effect, 16));
+        let plain = || context.effects.of(query.index).filter(|effect| !effect.crosses(16));
         let no_delay = match query.question {
             Question::Fetch => {
                 let address = context.block.address + 4 * u64::from(query.index);
@@ -191,7 +186,7 @@ impl Surroundings {
         payer: &mut Payer<impl Sink>,
     ) -> Answer {
         let mut at = self.translated(effect, Stamp::new(now, Cause::UnitBusy), payer);
-        if crosses(effect, LOAD_BOUNDARY) {
+        if effect.crosses(LOAD_BOUNDARY) {
             at = self.split(at);
         }
         let mut forwarded = false;
@@ -213,7 +208,7 @@ impl Surroundings {
                 }
             }
         }
-        if data.cycle() > 0 && crosses(effect, MISS_BOUNDARY) && !crosses(effect, LOAD_BOUNDARY) {
+        if data.cycle() > 0 && effect.crosses(MISS_BOUNDARY) && !effect.crosses(LOAD_BOUNDARY) {
             at = self.split(at);
         }
         Answer::delay(now, at).and(Answer::delay(at.cycle() + self.memory.spec.latency, data))
@@ -245,7 +240,7 @@ impl Surroundings {
         let mut at = Stamp::new(now, Cause::UnitBusy).or_later(room, Cause::StoreQueue);
         if let Some(effect) = effect {
             at = self.translated(effect, at, payer);
-            if crosses(effect, PAGE_SIZE) {
+            if effect.crosses(PAGE_SIZE) {
                 at = self.split(at);
             }
         }

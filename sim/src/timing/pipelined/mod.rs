@@ -72,6 +72,8 @@ pub struct Outline {
     pub retired: usize,
     pub taken: bool,
     pub fetch_shift: u64,
+    /// If not, the core need not work out each instruction's stages.
+    pub wants_stages: bool,
 }
 
 /// What the surroundings answer from.
@@ -284,7 +286,7 @@ impl<C: Core> Model<C::Architecture> for Pipelined<C> {
     #[inline(always)]
     fn time<S: Sink>(&mut self, block: &Self::Block, run: Execution, sink: &mut S) {
         let Execution { retired, taken, next, fetch_shift, .. } = run;
-        let outline = Outline { retired, taken, fetch_shift };
+        let outline = Outline { retired, taken, fetch_shift, wants_stages: !S::ALLOWS_MEMO };
         let context =
             &mut Context { block: &block.lowered, effects: run.effects, taken, next, sink };
         if S::ALLOWS_MEMO && self.memo.as_mut().is_some_and(Memo::is_worth_trying) {

@@ -10,6 +10,11 @@ pub trait State {
 }
 
 pub trait Visitor {
+    /// Whether it sets the values that it is shown, instead of noting them.
+    fn restores(&self) -> bool {
+        false
+    }
+
     /// A time that stops mattering once it is long enough ago.
     fn stamp(&mut self, stamp: &mut Stamp);
     /// A cycle that must be kept exactly, however long ago.
@@ -163,6 +168,10 @@ impl Reader<'_> {
 }
 
 impl Visitor for Reader<'_> {
+    fn restores(&self) -> bool {
+        true
+    }
+
     #[inline(always)]
     fn stamp(&mut self, stamp: &mut Stamp) {
         *stamp = if self.to_skip > 0 {

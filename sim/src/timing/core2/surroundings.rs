@@ -1,0 +1,257 @@
+//! The parts of a Core 2 that work on addresses and values: caches, the store buffer and the branch
+//! predictors. They answer the pipeline's questions.
+
+use porbeagle_isa::bus::Operands;
+
+use super::predictor::Verdict;
+use super::spec::Timings;
+use super::store_buffer::{Meeting, Store, StoreBuffer};
+use super::{Block, Predictor, RENAME_TO_ISSUE, Spec};
+use crate::cache::{Found, Hierarchy, Payer};
+use crate::counts::Sink;
+use crate::engine::{Action, Effect};
+use crate::timing::Stamp;
+use crate::timing::pipelined::{Answer, Answers, Context, Query};
+use crate::{Cause, Event, machine};
+
+/// The most that one micro-op moves. Microcode makes a wider access in aligned pieces.
+const WIDEST: u16 = 16;
+
+/// What the pipeline can ask about an instruction.
+#[derive(Clone, Copy)]
+pub enum Question {
+    /// The delay in fetching the line that holds this byte of the block.
+    Fetch {
+        offset: u16,
+    },
+    /// The [`Verdict`] on a branch.
+    Prediction,
+    /// How much later than a hit's its data comes. So many of its reads follow this one.
+    Load {
+        followers: u8,
+    },
+    /// How much later a store finishes, and how long from now the next must wait for room. Its
+    /// address and data issue, and it would retire, so many cycles from now.
+    Store {
+        address: u16,
+        data: u16,
+        retires: u16,
+    },
+    /// How much later a prefetch or a flush finishes.
+    Prefetch,
+    /// The delay until every store has been written.
+    Drain,
+    /// The size of its last access.
+    Bytes,
+    QuotientBits,
+    /// Whether it met denormal numbers.
+    Denormal,
+}
+
+#[derive(Clone)]
+pub struct Surroundings {
+    memory: Hierarchy,
+    stores: StoreBuffer,
+    predictor: Predictor,
+    timing: Timings,
+}
+
+impl Answers<Block, Question> for Surroundings {
+    /// Gives the usual answers to the common questions in line.
+    #[inline(always)]
+    fn answer(
+        &mut self,
+        query: &Query<Question>,
+        now: u64,
+        context: &mut Context<Block, impl Sink>,
+    ) -> Answer {
+        let Self { memory, stores, predictor, timing } = self;
+        let payer = &mut Payer { site: query.site, sink: context.sink };
+        let line = memory.spec.line;
+        let last = || context.effects.of(query.index).filter(|effect| !effect.crosses(line));
+        match query.question {
+            Question::Fetch { offset } => {
+                let address = context.block.address + u64::from(offset);
+                return memory.fetch(address, now, payer).map_or(Answer::NONE, |(delay, cause)| {
+                    Answer::delay(0, Stamp::new(delay, cause))
+                });
+            }
+            Question::Load { followers: 0 } => {
+                let is_read = |effect: &&Effect| matches!(effect.action, Action::Read);
+                let read = match context.effects.of(query.index) {
+                    Some(last) if is_read(&last) => Some(last),
+                    _ => context.effects.each_of(query.index).find(is_read),
+                };
+                if let Some(effect) = read
+                    && !effect.crosses(line)
+                    && let Some(store) = stores.plain_source(effect, now)
+                    && memory.translates_quickly(effect.address)
+                    && memory.loads_quickly(effect.address, now, payer)
+                {
+                    let data = Stamp::new(store.forwarded(timing.store_forward), Cause::Dependency);
+                    return Answer::delay(now + memory.spec.latency, data);
+                }
+            }
+            _ => match query.afresh() {
+                Question::Prediction => {
+                    let Some(branch) = &context.block.branch else { return Answer::NONE };
+                    let verdict = predictor.predict(branch, context.taken, context.next);
+                    if verdict == Verdict::Wrong {
+                        payer.count(Event::BranchMispredicts, 1);
+                    }
+                    return Answer::number(verdict as u8);
+                }
+                Question::Store { address, data, retires } => {
+                    let store = issued_store(now, address, data, retires);
+                    if let Some(effect @ Effect { action: Action::Write, transient: false, .. }) =
+                        last()
+                        && memory.translates_quickly(effect.address)
+                        && memory.stores_quickly(effect.address, store.leaves, payer)
+                    {
+                        stores.push(effect, store);
+                        return Answer::NONE.and(self.wait_for_room(now));
+                    }
+                }
+                _ => {}
+            },
+        }
+        self.answer_fully(query, now, context)
+    }
+}
+
+impl Surroundings {
+    pub fn new(machine: &machine::spec::Spec, spec: &Spec) -> Self {
+        Self {
+            memory: Hierarchy::new(machine),
+            stores: StoreBuffer::new(spec.queues.stores),
+            predictor: Predictor::new(spec),
+            timing: spec.timing.clone(),
+        }
+    }
+
+    #[inline(always)]
+    fn wait_for_room(&self, now: u64) -> Answer {
+        Answer::delay(now, Stamp::new(self.stores.room_at() + RENAME_TO_ISSUE, Cause::StoreQueue))
+    }
+
+    #[inline(never)]
+    fn answer_fully(
+        &mut self,
+        query: &Query<Question>,
+        now: u64,
+        context: &mut Context<Block, impl Sink>,
+    ) -> Answer {
+        let payer = &mut Payer { site: query.site, sink: context.sink };
+        let mut effects = context.effects.each_of(query.index);
+        let mut operands = context.effects.operands(query.index);
+        let answer = match query.question {
+            Question::Load { followers } => effects
+                .filter(|effect| effect.action == Action::Read)
+                .nth(followers.into())
+                .map(|effect| self.load(effect, now, payer)),
+            Question::Store { address, data, retires } => {
+                let store = issued_store(now, address, data, retires);
+                let written = effects.find(|effect| effect.action == Action::Write);
+                let delay = written.map_or(Answer::NONE, |effect| self.store(effect, store, payer));
+                Some(delay.and(self.wait_for_room(now)))
+            }
+            Question::Prefetch => effects.next().map(|effect| {
+                let done = match effect.action {
+                    Action::Hint(hint) => self.memory.hint(effect.address, hint, now, payer),
+                    Action::Maintain(what) => {
+                        self.memory.maintain(effect.address, what, now, payer)
+                    }
+                    _ => now,
+                };
+                Answer::delay(now, Stamp::new(done, Cause::L2Miss))
+            }),
+            Question::Drain => {
+                Some(Answer::delay(now, Stamp::new(self.stores.empty_at(), Cause::Serialization)))
+            }
+            Question::Bytes => effects.next().map(|effect| Answer::number(effect.size)),
+            Question::QuotientBits => operands.find_map(|operands| match operands {
+                Operands::QuotientBits(bits) => Some(Answer::number(bits)),
+                _ => None,
+            }),
+            Question::Denormal => {
+                Some(Answer::number(operands.any(|it| matches!(it, Operands::Denormal { .. }))))
+            }
+            Question::Fetch { .. } | Question::Prediction => None,
+        };
+        answer.unwrap_or(Answer::NONE)
+    }
+
+    fn is_split(&self, effect: &Effect) -> bool {
+        effect.size <= WIDEST && effect.crosses(self.memory.spec.line)
+    }
+
+    fn load(&mut self, effect: &Effect, now: u64, payer: &mut Payer<impl Sink>) -> Answer {
+        let latency = self.memory.spec.latency;
+        let mut data = Stamp::new(now + latency, Cause::Dependency);
+        let meeting = self.stores.meeting(effect, now);
+        for (address, _) in self.memory.parts(effect.address, effect.size) {
+            let translated = self.memory.translate_load(address, now, payer);
+            data = data.or_later(translated + latency, Cause::TlbMiss);
+            match self.memory.load(address, false, translated, payer) {
+                Found::Hit => {}
+                _ if matches!(meeting, Some(Meeting::Forwarded(_))) => {}
+                Found::Pending { data: time, source, .. }
+                | Found::Miss { data: time, source, .. } => {
+                    data = data.or_later(time, source.cause())
+                }
+            }
+        }
+        let Timings { store_forward, failed_forward, page_alias, split_load, .. } = self.timing;
+        data = match meeting {
+            Some(Meeting::Forwarded(store)) => {
+                data.or_later(store.forwarded(store_forward), Cause::Dependency)
+            }
+            // It reads the cache once the store has been written.
+            Some(Meeting::Blocked(store)) => {
+                let retried = store.forwarded(store_forward) + u64::from(failed_forward);
+                data.or_later(retried.max(store.leaves + latency), Cause::LoadHitStore)
+            }
+            Some(Meeting::Aliased(store)) if store.address <= now => {
+                data.or_later(now + latency + u64::from(page_alias), Cause::LoadHitStore)
+            }
+            _ => data,
+        };
+        if self.is_split(effect) {
+            data = data.max(data.because(Cause::SlowOperation)) + split_load.into();
+        }
+        Answer::delay(now + latency, data)
+    }
+
+    /// Misses overlap, since each asks for its line as it retires, but they are written in order.
+    fn store(&mut self, effect: &Effect, mut store: Store, payer: &mut Payer<impl Sink>) -> Answer {
+        let (due, mut translated) = (store.address.max(store.data), store.address);
+        for (address, _) in self.memory.parts(effect.address, effect.size) {
+            translated = self.memory.translate(address, translated, payer);
+        }
+        let retired = store.leaves + translated.saturating_sub(due);
+        (store.address, store.leaves) = (translated, retired);
+        for (address, size) in self.memory.parts(effect.address, effect.size) {
+            let memory = &mut self.memory;
+            let combined =
+                effect.transient.then(|| memory.store_combining(address, size, retired, payer));
+            let written = combined.flatten().unwrap_or_else(|| {
+                let found = memory.store(address, false, false, retired, payer);
+                found.unwrap_or_else(|miss| memory.serve(miss, false, retired, payer))
+            });
+            store.leaves = store.leaves.max(written);
+        }
+        if self.is_split(effect) {
+            let turn = store.leaves.max(self.stores.empty_at());
+            store.leaves = turn + u64::from(self.timing.split_store);
+        }
+        self.stores.push(effect, store);
+        Answer::delay(due, Stamp::new(translated, Cause::TlbMiss))
+    }
+}
+
+/// A store can leave the buffer in the cycle after it retires.
+#[inline(always)]
+fn issued_store(now: u64, address: u16, data: u16, retires: u16) -> Store {
+    let [address, data, retires] = [address, data, retires].map(|after| now + u64::from(after));
+    Store { address, data, leaves: retires + 1 }
+}
