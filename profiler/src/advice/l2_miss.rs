@@ -20,7 +20,7 @@ const LEAST_SHARE: f64 = 0.01;
 /// The fewest missing lines by which a prefetch should be ahead.
 const LEAST_AHEAD: u64 = 2;
 
-/// A loop that takes this share of the rate that the bus can keep up has little to gain from a prefetch.
+/// A loop that takes this share of the rate that the bus sustains has little to gain from a prefetch.
 const BUSY_BUS: f64 = 0.75;
 
 /// Loads, or stores, that miss for one reason: they share a loop and a stride. The one that misses
@@ -206,7 +206,7 @@ fn why_not_prefetch(profile: &Profile, scope: Scope, stream: &Stream, step: u64)
     let is_streamed = step <= machine.streamed_stride * stream.0.len() as u64;
     if rate >= BUSY_BUS * machine.bus_sustained {
         let [rate, most] = [rate, machine.bus_sustained].map(|it| exact(it.round() as u64));
-        Some(format!("The loop already moves {rate} MB/s, and the bus can keep up {most}"))
+        Some(format!("The loop already moves {rate} MB/s on a bus that sustains about {most}"))
     } else {
         (is_streamed && stream.is_mostly_prefetched()).then(|| {
             "The hardware already prefetches this stream, except at the start of each page".into()

@@ -80,3 +80,28 @@ fn every_demo_does_the_same_work_on_a_core_2() {
         assert_eq!((core2.status, calls(&core2)), (0, calls(&g4)), "{name}");
     }
 }
+
+/// With a small L2 cache, so that what is stored is also written back.
+#[test]
+fn the_remedies_save_cycles_and_a_stream_runs_at_the_rate_of_the_bus() {
+    let report = remedies("--set l2.size=256KiB");
+    let cycles = |function| number(&report.function(function)["self"]["cycles"]);
+    assert!(cycles("sum_column_prefetched") < cycles("sum_column") / 4 * 3);
+    // Each of 32,768 lines holds the bus for 40 cycles each time that it crosses.
+    for (function, crossings) in [("sum_in_order", 1), ("fill_non_temporal", 1), ("fill", 2)] {
+        let least = crossings * 32_768 * 40;
+        assert!(cycles(function).abs_diff(least) < least / 8, "{function}: {}", report.text);
+    }
+    assert_says(&advice(&report, "sum_in_order"), "on a bus that sustains about 3,467");
+}
+
+#[test]
+fn a_loop_across_two_blocks_is_told_so() {
+    let report = demo("loop-alignment --cpu core2");
+    let message = report.advisory("loop-alignment")["message"].as_str().unwrap();
+    assert_says(
+        message,
+        "Its 9 bytes lie in 2 of the predecoder's 16-byte blocks, and would fit in 1.",
+    );
+    assert_says(message, "`-falign-loops=16`");
+}

@@ -42,7 +42,7 @@ pub fn bus_over_time(page: &mut Page, profile: &Profile) {
         let mut limits = format!("The peak is {peak} MB/s {use_of_it}.");
         if machine.bus_sustained < machine.bus_peak {
             let share = 100.0 * machine.bus_sustained / machine.bus_peak;
-            limits += &format!(" The bus can keep up {share:.0}% of it.");
+            limits += &format!(" The bus sustains {share:.0}% of it.");
         }
         page.paragraph((PLAIN, "  "), (FAINT, &limits));
         page.line(&[(FAINT, &columns("from", ["read MB/s", "write MB/s", "of peak"]))]);
