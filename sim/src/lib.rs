@@ -23,8 +23,8 @@ pub use loader::{Lines, LoadError, Program, Symbol};
 pub use machine::{InstructionSet, Machine, MachineError, Origin, Parameter};
 pub use options::{Clock, Fidelity, Options, Streams};
 pub use recording::{
-    AlignmentTrial, CallPath, Cause, Code, Counts, Ending, Event, Function, Loop, MissPattern,
-    Note, Prefetches, Recording, Site, Stages,
+    AlignmentTrial, CallPath, Cause, Code, Counts, Ending, Event, Function, LeftOut, Loop,
+    MissPattern, Note, Prefetches, Recording, Site, Stages,
 };
 
 use engine::{Architecture, Counters, Engine, Monitor, NoCounters};

@@ -65,7 +65,16 @@ pub struct Options {
     pub environment: Vec<Vec<u8>>,
     /// The guest's standard streams.
     pub streams: Streams,
-    /// Stop after exactly this many instructions.
+    /// Record nothing of this many instructions from the start.
+    pub skip: u64,
+    /// After those, record nothing until a function that starts at one of these addresses is entered.
+    pub start_at: Vec<u64>,
+    /// Record nothing more once one of these is entered. The guest runs on to its end.
+    pub stop_at: Vec<u64>,
+    /// Before recording begins, warm the machine with this many of the instructions that were left
+    /// out. Each takes up to 100 bytes until then.
+    pub warm_up: u64,
+    /// Stop after exactly this many instructions, whether they were recorded or not.
     pub max_instructions: Option<u64>,
     /// Record the pipeline stages of this many instructions from the start.
     pub timeline: usize,

@@ -146,14 +146,21 @@ impl Function {
 
 /// One path through the call tree.
 ///
-/// Recursion is folded in a way that keeps the set of functions on each path exact. A function's
-/// inclusive count is therefore the sum over the paths that contain it at least once.
+/// Recursion is folded in a way that keeps exact the last call on each path, and the set of
+/// functions on it. A function's inclusive count is therefore the sum over the paths that contain it at least once.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CallPath {
     /// The index of the caller's path, which is always lower than this one's.
     pub parent: Option<u32>,
+    /// The caller's instruction that led here: a call, a jump or a system call. Absent at a root, and
+    /// past a limit on the number of paths.
+    pub call_site: Option<u64>,
     /// An index into [`Recording::functions`].
     pub function: u32,
+    /// The thread. They are numbered from 1, in the order in which they began.
+    pub thread: u32,
+    /// Whether the function ran privileged, as the emulated system does.
+    pub supervisor: bool,
     /// How often the function was entered at its start: unmarked, then marked.
     pub calls: [u64; 2],
     /// What the function itself cost on this path: unmarked, then marked.
@@ -295,6 +302,17 @@ impl Code {
     }
 }
 
+/// The instructions that ran but are in no count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LeftOut {
+    /// Those before recording began.
+    pub before: u64,
+    /// The last of those, which warmed the caches, the predictors and the pipeline.
+    pub warm_up: u64,
+    /// Those after it ended.
+    pub after: u64,
+}
+
 /// What a run recorded. Every list has a fixed order, so equal runs give equal recordings.
 ///
 /// Each event sums to the same total over `paths` as over `sites`, except that the cycles of
@@ -308,7 +326,9 @@ pub struct Recording {
     pub ending: Ending,
     /// The instruction at which it ended, then the call that led to each frame, innermost first.
     pub stack: Vec<u64>,
-    /// The counts of the whole run.
+    /// The parts of the run that were not recorded.
+    pub left_out: LeftOut,
+    /// The counts of all the rest.
     pub totals: Counts,
     /// Everything that was entered.
     pub functions: Vec<Function>,

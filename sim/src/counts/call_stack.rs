@@ -3,7 +3,7 @@
 //! It follows calls and returns, and mends itself from the stack pointer and the symbols after
 //! tail calls, `longjmp` and exceptions. It has nothing to do with the simulated return predictor.
 
-use super::call_tree::{CallTree, PATH_LIMIT, PathId};
+use super::call_tree::{CALL_SITE_LIMIT, CallTree, Edge, PATH_LIMIT, PathId};
 use super::{FunctionId, Functions};
 use crate::{CallPath, Counts, Function, Note};
 
@@ -17,7 +17,7 @@ const UNWIND_SEARCH: usize = 16;
 #[derive(Clone, Copy)]
 struct Frame {
     path: PathId,
-    function: FunctionId,
+    edge: Edge,
     /// Whether a jump entered it. It then shares its caller's `call` and returns with it.
     tail: bool,
     /// Whether it, or a frame beneath it, is of a function that the user asked to mark.
@@ -31,6 +31,20 @@ pub struct Call {
     pub address: u64,
     pub return_address: u64,
     pub stack_pointer: u64,
+}
+
+/// The block that is about to run, and the processor's state.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    pub address: u64,
+    /// Absent if it has no name.
+    pub function: Option<FunctionId>,
+    /// The instruction that ran last.
+    pub from: u64,
+    pub stack_pointer: u64,
+    /// The processor's own mark.
+    pub marked: bool,
+    pub supervisor: bool,
 }
 
 /// Stands for the call of the entry point, which nothing can return from or unwind.
@@ -109,27 +123,48 @@ impl<'a> CallStack<'a> {
         while self.frames.pop().is_some_and(|frame| frame.tail) {}
     }
 
-    /// Opens the right path for the block at `address`, which is in `function` if that has a name.
-    /// `marked` is the processor's own mark.
-    pub fn arrive(
-        &mut self,
-        address: u64,
-        function: Option<FunctionId>,
-        stack_pointer: u64,
-        marked: bool,
-        totals: &Counts,
-    ) {
+    /// Opens the right path for a block.
+    #[inline]
+    pub fn arrive(&mut self, arrival: Arrival, totals: &Counts) {
+        let Arrival { address, function, stack_pointer, marked, supervisor, .. } = arrival;
         if let Some(call) = self.pending_call.take() {
-            let id = function.unwrap_or_else(|| self.functions.id(Function::Unnamed { address }));
-            self.push(id, false, call, Some(marked));
+            let edge = self.edge(call.address, arrival);
+            self.push(edge, false, call, Some(marked));
         } else if std::mem::take(&mut self.lost) || !self.top_is(function) {
             self.unwind(address, function, stack_pointer);
             if !self.top_is(function) {
-                self.jump(address, function, marked);
+                self.jump(arrival);
             }
+        }
+        if let Some(top) = self.frames.last_mut().filter(|top| top.edge.supervisor != supervisor) {
+            top.edge.supervisor = supervisor;
+            self.find_paths(self.frames.len() - 1);
         }
         self.settled_in = Some(function);
         self.open(self.frames.last().map(|top| (top.path, marked || top.marks)), totals);
+    }
+
+    #[inline]
+    fn edge(&mut self, site: u64, Arrival { address, function, supervisor, .. }: Arrival) -> Edge {
+        let function = function.unwrap_or_else(|| self.functions.id(Function::Unnamed { address }));
+        Edge { site, function, supervisor }
+    }
+
+    /// Gives the frames from `first` on their paths afresh.
+    #[cold]
+    fn find_paths(&mut self, first: usize) {
+        let mut caller = self.frames[..first].last().map(|frame| frame.path);
+        for frame in &mut self.frames[first..] {
+            frame.path = self.tree.child(caller, frame.edge);
+            caller = Some(frame.path);
+        }
+    }
+
+    /// Drops every count and path, and takes the totals to be zero again.
+    pub fn forget(&mut self) {
+        (self.tree, self.open, self.totals_at_open) = Default::default();
+        self.find_paths(0);
+        self.unsettle();
     }
 
     fn top_is(&self, function: Option<FunctionId>) -> bool {
@@ -139,8 +174,8 @@ impl<'a> CallStack<'a> {
     /// Code with no name belongs to whichever frame with no name reached it.
     fn matches(&self, frame: &Frame, function: Option<FunctionId>) -> bool {
         match function {
-            Some(id) => frame.function == id,
-            None => matches!(self.functions.get(frame.function), Function::Unnamed { .. }),
+            Some(id) => frame.edge.function == id,
+            None => matches!(self.functions.get(frame.edge.function), Function::Unnamed { .. }),
         }
     }
 
@@ -169,18 +204,18 @@ impl<'a> CallStack<'a> {
     }
 
     /// Enters another function without a call: back to one that jumped here, or as a tail call.
-    fn jump(&mut self, address: u64, function: Option<FunctionId>, marked: bool) {
-        let id = function.unwrap_or_else(|| self.functions.id(Function::Unnamed { address }));
-        let counted = self.starts_at(id, address).then_some(marked);
+    fn jump(&mut self, arrival: Arrival) {
+        let edge = self.edge(arrival.from, arrival);
+        let counted = self.starts_at(edge.function, arrival.address).then_some(arrival.marked);
         let chain = self.frames.iter().rposition(|frame| !frame.tail).unwrap_or(0);
-        match self.frames[chain..].iter().position(|frame| frame.function == id) {
+        match self.frames[chain..].iter().position(|frame| frame.edge.function == edge.function) {
             Some(earlier) => {
                 self.frames.truncate(chain + earlier + 1);
                 let Frame { path, marks, .. } = self.frames[chain + earlier];
                 self.count_call(path, counted.map(|marked| marked || marks));
             }
             None => {
-                self.push(id, true, self.frames.last().map_or(NO_CALL, |top| top.call), counted)
+                self.push(edge, true, self.frames.last().map_or(NO_CALL, |top| top.call), counted)
             }
         }
     }
@@ -190,11 +225,11 @@ impl<'a> CallStack<'a> {
     }
 
     #[inline]
-    fn push(&mut self, function: FunctionId, tail: bool, call: Call, counted: Option<bool>) {
-        let path = self.tree.child(self.frames.last().map(|top| top.path), function);
-        let marks = self.marks() || self.functions.is_marked(function);
+    fn push(&mut self, edge: Edge, tail: bool, call: Call, counted: Option<bool>) {
+        let path = self.tree.child(self.frames.last().map(|top| top.path), edge);
+        let marks = self.marks() || self.functions.is_marked(edge.function);
         self.count_call(path, counted.map(|marked| marked || marks));
-        self.frames.push(Frame { path, function, tail, marks, call });
+        self.frames.push(Frame { path, edge, tail, marks, call });
     }
 
     #[inline]
@@ -206,9 +241,12 @@ impl<'a> CallStack<'a> {
 
     /// Opens a row of the emulated system beneath the running function. The mark does not follow a
     /// thread into the kernel.
-    pub fn enter_system(&mut self, label: String, totals: &Counts) {
+    pub fn enter_system(&mut self, label: String, site: u64, totals: &Counts) {
         let function = self.functions.id(Function::System { label });
-        let path = self.tree.child(self.frames.last().map(|top| top.path), function);
+        let path = self.tree.child(
+            self.frames.last().map(|top| top.path),
+            Edge { site, function, supervisor: true },
+        );
         self.count_call(path, Some(false));
         self.open(Some((path, false)), totals);
         self.unsettle();
@@ -235,19 +273,31 @@ impl<'a> CallStack<'a> {
         calls.filter(|call| call.return_address != NO_CALL.return_address).map(|call| call.address)
     }
 
-    pub fn finish(
-        mut self,
+    /// Hands over the paths so far, and the functions that are on them.
+    pub fn take(
+        &mut self,
         totals: &Counts,
         notes: &mut Vec<Note>,
     ) -> (Vec<Function>, Vec<CallPath>) {
         self.open(None, totals);
-        if self.tree.truncated {
-            let message = format!(
-                "The run took more than {PATH_LIMIT} different call paths. Later ones lost their \
-                 callers, so total counts are lower bounds. Self counts are exact."
-            );
-            notes.push(Note { message, address: None });
+        let mut tree = std::mem::take(&mut self.tree);
+        self.forget();
+        let lost_sites = format!(
+            "The run took more than {CALL_SITE_LIMIT} different call paths. Later ones do not say \
+             from which line each call was made."
+        );
+        let lost_callers = format!(
+            "The run took more than {PATH_LIMIT} different call paths. Later ones lost their \
+             callers, so total counts are lower bounds. Self counts are exact."
+        );
+        let losses = [(tree.lost_sites, lost_sites), (tree.lost_callers, lost_callers)];
+        let message = losses.into_iter().rfind(|(happened, _)| *happened);
+        notes.extend(message.map(|(_, message)| Note { message, address: None }));
+
+        let mut used = Functions::new(&[], &[]);
+        for path in &mut tree.paths {
+            path.function = used.id(self.functions.get(path.function).clone());
         }
-        (self.functions.finish(), self.tree.paths)
+        (used.finish(), tree.paths)
     }
 }

@@ -1,9 +1,9 @@
 //! The tree of call paths, with recursion folded.
 //!
-//! A call to a function that is already on the path does not deepen the tree for ever. It goes to a
-//! "re-entry" node beneath the newest function that appeared for the first time. Every path then
-//! holds exactly the functions that were on the stack, so inclusive counts are exact, and no path
-//! is longer than twice the number of functions.
+//! A call to a function that is already on the path does not deepen the tree for ever. Beneath the
+//! newest function that appeared for the first time, each such call instruction has one node, under
+//! the first path that led to it. Every path then holds exactly the functions that were on the
+//! stack, so inclusive counts are exact, and each of its steps is a call that really happened.
 
 use rustc_hash::FxHashMap;
 
@@ -12,50 +12,80 @@ use crate::CallPath;
 
 pub type PathId = u32;
 
-/// About 35 MB of paths. Later paths lose their callers.
-pub const PATH_LIMIT: usize = 200_000;
+/// Later paths do not tell apart the calls that one function makes to another.
+pub const CALL_SITE_LIMIT: usize = 150_000;
+
+/// About 60 MB of paths. Later ones lose their callers.
+pub const PATH_LIMIT: usize = 250_000;
+
+/// One step down the tree.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Edge {
+    /// The instruction that led to the function, or 0.
+    pub site: u64,
+    pub function: FunctionId,
+    pub supervisor: bool,
+}
 
 #[derive(Default)]
 pub struct CallTree {
     pub paths: Vec<CallPath>,
+    /// Whether [`CALL_SITE_LIMIT`] has cost any path its call site.
+    pub lost_sites: bool,
     /// Whether [`PATH_LIMIT`] has cost any path its callers.
-    pub truncated: bool,
-    is_reentry: Vec<bool>,
-    children: FxHashMap<(Option<PathId>, FunctionId), PathId>,
+    pub lost_callers: bool,
+    /// For each path, the nearest on which a function appeared for the first time.
+    anchors: Vec<PathId>,
+    children: FxHashMap<(Option<PathId>, Edge), PathId>,
+    /// By anchor, calling function and edge.
+    reentries: FxHashMap<(PathId, FunctionId, Edge), PathId>,
 }
 
 impl CallTree {
-    /// The path that a call from `caller` to `function` leads to.
+    /// The path that `edge` leads to from `caller`.
     #[inline]
-    pub fn child(&mut self, caller: Option<PathId>, function: FunctionId) -> PathId {
-        match self.children.get(&(caller, function)) {
+    pub fn child(&mut self, caller: Option<PathId>, edge: Edge) -> PathId {
+        match self.children.get(&(caller, edge)) {
             Some(&known) => known,
-            None => self.add_child(caller, function),
+            None => self.add_child(caller, edge),
         }
     }
 
     #[cold]
-    fn add_child(&mut self, caller: Option<PathId>, function: FunctionId) -> PathId {
-        if caller.is_some() && self.children.len() >= PATH_LIMIT {
-            self.truncated = true;
-            return self.child(None, function);
+    fn add_child(&mut self, caller: Option<PathId>, edge: Edge) -> PathId {
+        if edge.site != 0 && self.children.len() >= CALL_SITE_LIMIT {
+            self.lost_sites = true;
+            return self.child(caller, Edge { site: 0, ..edge });
+        } else if caller.is_some() && self.children.len() >= PATH_LIMIT {
+            self.lost_callers = true;
+            return self.child(None, edge);
         }
-        let path_at = |id: PathId| &self.paths[id as usize];
-        let is_reentry = std::iter::successors(caller, |&id| path_at(id).parent)
-            .any(|id| path_at(id).function == function);
-        let child = match caller {
-            Some(id) if path_at(id).function == function => id,
-            Some(id) if is_reentry && self.is_reentry[id as usize] => {
-                self.child(path_at(id).parent, function)
+        let (new, path_at) = (self.paths.len() as PathId, |id: PathId| &self.paths[id as usize]);
+        let mut above = std::iter::successors(caller, |&id| path_at(id).parent);
+        let (child, anchor) = match caller {
+            Some(caller) if above.any(|id| path_at(id).function == edge.function) => {
+                let anchor = self.anchors[caller as usize];
+                let key = (anchor, path_at(caller).function, edge);
+                (*self.reentries.entry(key).or_insert(new), anchor)
             }
-            _ => {
-                let (calls, counts) = Default::default();
-                self.paths.push(CallPath { parent: caller, function, calls, counts });
-                self.is_reentry.push(is_reentry);
-                self.paths.len() as PathId - 1
-            }
+            _ => (new, new),
         };
-        self.children.insert((caller, function), child);
+        if child == new {
+            let (Edge { site, function, supervisor }, calls, counts) =
+                (edge, [0; 2], Default::default());
+            let (parent, call_site) = (caller, Some(site).filter(|&site| site != 0));
+            self.paths.push(CallPath {
+                parent,
+                call_site,
+                function,
+                thread: 1,
+                supervisor,
+                calls,
+                counts,
+            });
+            self.anchors.push(anchor);
+        }
+        self.children.insert((caller, edge), child);
         child
     }
 }
@@ -72,17 +102,26 @@ mod tests {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn a_folded_path_holds_exactly_the_functions_on_the_stack(
-            stack in prop::collection::vec(0..6u32, 1..60),
+        fn a_folded_path_holds_exactly_the_functions_on_the_stack_and_only_real_calls(
+            stack in prop::collection::vec((1..3u64, 0..4u32), 1..200),
         ) {
             let mut tree = CallTree::default();
-            let leaf = stack.iter().fold(None, |caller, &function| Some(tree.child(caller, function)));
-            let path: Vec<_> = std::iter::successors(leaf, |&id| tree.paths[id as usize].parent)
-                .map(|id| tree.paths[id as usize].function)
+            let leaf = stack.iter().fold(None, |caller, &(site, function)| {
+                Some(tree.child(caller, Edge { site, function, supervisor: false }))
+            });
+            let mut path: Vec<_> = std::iter::successors(leaf, |&id| tree.paths[id as usize].parent)
+                .map(|id| &tree.paths[id as usize])
+                .map(|path| (path.call_site.unwrap(), path.function))
                 .collect();
-            prop_assert_eq!(path.first(), stack.last());
-            prop_assert_eq!(BTreeSet::from_iter(&path), BTreeSet::from_iter(&stack));
-            prop_assert!(path.len() <= 12);
+            path.reverse();
+            let functions = |steps: &[(u64, u32)]| BTreeSet::from_iter(steps.iter().map(|it| it.1));
+            let calls = |steps: &[(u64, u32)]| Vec::from_iter(steps.windows(2).map(|it| (it[0].1, it[1])));
+            let (real, folded) = (calls(&stack), calls(&path));
+            prop_assert_eq!(functions(&path), functions(&stack));
+            prop_assert_eq!(folded.last(), real.last());
+            prop_assert!(folded.iter().all(|call| real.contains(call)));
+            // Each of the n² × 2 calls among n functions appears once after each first appearance.
+            prop_assert!(path.len() <= 4 + 2 * (1 + 4 + 9 + 16));
         }
     }
 }

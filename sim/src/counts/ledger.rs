@@ -77,6 +77,12 @@ impl Ledger {
         }
     }
 
+    /// Drops every count. The sites keep their numbers, which a model may still hold.
+    pub fn forget(&mut self) {
+        self.common.fill(Common::default());
+        (self.totals, self.prefetches, self.rare, self.strides) = Default::default();
+    }
+
     #[inline(never)]
     fn add_rare(&mut self, site: SiteId, what: Rare, amount: u64) {
         if amount > 0 {
@@ -107,7 +113,8 @@ impl Ledger {
                 marked,
                 useful,
                 late,
-                unused: fills - useful - late,
+                // A line may have been fetched before recording began.
+                unused: fills.saturating_sub(useful + late),
                 redundant,
                 dropped,
             })

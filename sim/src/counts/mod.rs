@@ -7,7 +7,7 @@ mod ledger;
 mod progress;
 mod traced;
 
-pub use call_stack::{Call, CallStack};
+pub use call_stack::{Arrival, Call, CallStack};
 pub use functions::{FunctionId, Functions};
 pub use ledger::Ledger;
 pub use progress::Progress;

@@ -33,6 +33,7 @@ pub trait Architecture: Sized {
     /// [`Flow::ChangesContext`], or the system, may change it.
     fn mode(&self) -> u64;
     fn is_marked(&self) -> bool;
+    fn is_supervisor(&self) -> bool;
 
     /// Gives an instruction whose flow is [`Flow::ReadsClock`] the time.
     fn set_time_base(&mut self, ticks: u64);

@@ -23,12 +23,16 @@ pub struct Block<A: Architecture, Timing> {
     pub mode: u64,
     /// The address after the last instruction.
     pub end: u64,
+    /// The address of the last instruction.
+    pub last_address: u64,
     pub operations: Box<[A::Operation]>,
     pub timing: Timing,
     pub function: Option<FunctionId>,
     pub marked: bool,
     /// Whether the first instruction reads the clock. No other can.
     pub reads_clock: bool,
+    /// Whether recording may start or stop here.
+    pub is_boundary: bool,
     /// The flow of the last instruction.
     pub exit: Flow,
     /// Runs to the end, which are not yet in the ledger.
@@ -48,11 +52,6 @@ impl<A: Architecture, Timing> Block<A, Timing> {
     /// The address of an instruction, or of the end for the place after the last.
     pub fn address_of(&self, index: usize) -> u64 {
         self.offsets.get(index).map_or(self.end, |&offset| self.address + u64::from(offset))
-    }
-
-    #[inline]
-    pub fn last_address(&self) -> u64 {
-        self.address_of(self.offsets.len() - 1)
     }
 
     fn pages(&self) -> std::ops::RangeInclusive<u64> {

@@ -60,7 +60,7 @@ fn key<A: Architecture, T>(block: &Block<A, T>) -> Option<Key> {
     else {
         return None;
     };
-    (start <= block.last_address()).then_some((start, block.last_address(), block.marked))
+    (start <= block.last_address).then_some((start, block.last_address, block.marked))
 }
 
 impl<M> Loops<M> {
@@ -169,8 +169,9 @@ impl<M> Loops<M> {
         self.found.entry(key).or_insert(Loop { start, branch, marked, repeats: 0, alignment: None })
     }
 
-    pub fn finish(mut self) -> Vec<Loop> {
+    /// Hands over the loops so far.
+    pub fn take(&mut self) -> Vec<Loop> {
         self.end_trial();
-        self.found.into_values().collect()
+        std::mem::take(&mut self.found).into_values().collect()
     }
 }

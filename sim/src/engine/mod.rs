@@ -3,11 +3,13 @@
 
 mod architecture;
 mod blocks;
+mod history;
 mod loops;
 mod observer;
 mod port;
 mod ppc;
 mod translate;
+mod window;
 mod x86;
 
 use std::ops::ControlFlow;
@@ -21,10 +23,12 @@ use observer::Observer;
 pub use observer::{Counters, NoCounters, Step};
 pub use port::{Action, Effect, Effects, Port};
 
-use crate::counts::{Call, CallStack, Functions, Ledger, Progress, SiteId};
+use window::Phase;
+
+use crate::counts::{Arrival, Call, CallStack, Functions, Ledger, Progress, SiteId};
 use crate::memory::Memory;
 use crate::timing::{Execution, Model};
-use crate::{Code, Counts, Ending, Event, Fidelity, Machine, Options, Recording, Symbol};
+use crate::{Code, Counts, Ending, Event, Fidelity, LeftOut, Machine, Options, Recording, Symbol};
 
 /// Instructions between calls to the monitor.
 const QUANTUM: u64 = 1 << 20;
@@ -49,6 +53,13 @@ pub struct Engine<'a, A: Architecture, M: Model<A>> {
     code: Code,
     observer: Observer<A>,
     options: &'a Options,
+    phase: Phase,
+    left_out: LeftOut,
+    /// The instructions that had run, and the model's clock, when the totals were last zero.
+    uncounted: u64,
+    clock_at_start: u64,
+    /// The last instruction of the block that ran last.
+    last_address: u64,
 }
 
 /// Why the engine stopped running blocks.
@@ -57,6 +68,8 @@ enum Stop<A: Architecture> {
     Raised(Exception<A::Trap>, Option<(SiteId, A::Operation)>),
     /// The instruction at this address asked the counters for something that is not simulated.
     Refused(u64, String),
+    /// Recording starts or stops at `pc`.
+    Boundary,
 }
 
 impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
@@ -69,7 +82,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         machine: &Machine,
         options: &'a Options,
     ) -> Self {
-        let timed = options.fidelity == Fidelity::Cycle;
+        let (timed, phase) = (options.fidelity == Fidelity::Cycle, Phase::first(options));
         Self {
             cpu,
             port: Port::new(memory),
@@ -81,8 +94,13 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             loops: Loops::new(timed.then_some(machine.loop_alignment())),
             progress: Progress::default(),
             code: Code::default(),
-            observer: Observer::new(counters, machine, options),
+            observer: Observer::new(counters, machine, options, matches!(phase, Phase::Recording)),
             options,
+            phase,
+            left_out: LeftOut::default(),
+            uncounted: 0,
+            clock_at_start: 0,
+            last_address: 0,
         }
     }
 
@@ -90,8 +108,19 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         let limit = self.options.max_instructions.unwrap_or(u64::MAX);
         let mut next_look = QUANTUM;
         let (ending, address) = loop {
-            match self.run_blocks(next_look.min(self.progress.due()).min(limit), limit) {
+            let halt = self.review_skipping().min(limit) - self.uncounted;
+            let pause = next_look.saturating_sub(self.uncounted).min(self.progress.due()).min(halt);
+            match self.run_blocks(pause, halt) {
                 Ok(()) => {}
+                Err(Stop::Boundary) => {
+                    self.cross_boundary();
+                    if self.observer.starves_counters() {
+                        break (
+                            Ending::Unsupported { reason: observer::STARVED.into() },
+                            self.cpu.pc(),
+                        );
+                    }
+                }
                 Err(Stop::Refused(address, reason)) => {
                     break (Ending::Unsupported { reason }, address);
                 }
@@ -116,8 +145,13 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         self.finish(system, ending, address)
     }
 
-    #[inline(always)]
+    /// The instructions since the start of the run.
     fn retired(&self) -> u64 {
+        self.uncounted + self.counted()
+    }
+
+    #[inline(always)]
+    fn counted(&self) -> u64 {
         self.ledger.totals[Event::Instructions]
     }
 
@@ -138,10 +172,16 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             .map_err(|reason| Stop::Refused(address, reason))
     }
 
-    /// Gives the first instruction of a block the time, or the counter, that it reads.
+    /// Stops at a boundary, or gives the first instruction of a block the time or the counter that it
+    /// reads.
     #[cold]
     #[inline(never)]
-    fn supply_clocks(&mut self, id: usize) -> Result<(), Stop<A>> {
+    fn prepare(&mut self, id: usize) -> Result<(), Stop<A>> {
+        if self.phase.ends_at(self.cpu.pc(), self.options) && self.has_run_since_boundary() {
+            return Err(Stop::Boundary);
+        } else if !self.blocks.get_mut(id).reads_clock {
+            return Ok(());
+        }
         let (block, Observer { clock, counters, .. }) =
             (self.blocks.get_mut(id), &mut self.observer);
         self.cpu.set_time_base(clock.time_base(clock.busy_cycles(&self.ledger)));
@@ -150,36 +190,45 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             .map_err(|reason| Stop::Refused(block.address, reason))
     }
 
-    /// Runs whole blocks until `pause` instructions have retired, but never passes `limit`.
+    /// Runs whole blocks until `pause` instructions have been counted, but never passes `limit`.
     #[inline(never)]
     fn run_blocks(&mut self, pause: u64, limit: u64) -> Result<(), Stop<A>> {
-        while self.retired() < pause {
+        while self.counted() < pause {
             let id = match self.blocks.find(self.cpu.pc(), self.mode()) {
                 Some(id) => id,
                 None => self
                     .translate()
                     .map_err(|refusal| Stop::Raised(Exception::Fetch(refusal), None))?,
             };
-            self.run_block(id, limit - self.retired())?;
+            self.run_block(id, limit - self.counted())?;
         }
         Ok(())
     }
 
     #[inline(always)]
     fn run_block(&mut self, id: usize, allowed: u64) -> Result<(), Stop<A>> {
-        if self.blocks.get_mut(id).reads_clock {
-            self.supply_clocks(id)?;
+        let block = self.blocks.get_mut(id);
+        if block.reads_clock | block.is_boundary {
+            self.prepare(id)?;
         }
         let Self { cpu, port, model, ledger, calls, loops, observer, .. } = self;
         let block = self.blocks.get_mut(id);
         if !calls.is_in(block.function) {
-            let (stack_pointer, totals) = (cpu.stack_pointer(), &ledger.totals);
-            calls.arrive(block.address, block.function, stack_pointer, cpu.is_marked(), totals);
+            let arrival = Arrival {
+                address: block.address,
+                function: block.function,
+                from: self.last_address,
+                stack_pointer: cpu.stack_pointer(),
+                marked: cpu.is_marked(),
+                supervisor: cpu.is_supervisor(),
+            };
+            calls.arrive(arrival, &ledger.totals);
             if calls.marks() != (self.own_mode != 0) {
                 return self.switch_mark();
             }
         }
 
+        self.last_address = block.last_address;
         let length = block.operations.len();
         port.begin_block(allowed.min(length as u64) as usize);
         cpu.set_pc(block.end);
@@ -192,16 +241,18 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         };
         let taken = next != block.end || branch.is_some_and(|branch| !branch.conditional);
         let run = Execution { retired, effects: port.effects(), taken, next, fetch_shift: 0 };
-        if observer.is_watching() {
+        if !observer.is_watching() {
+            model.time(&block.timing, run, ledger);
+        } else if observer.is_timing() {
             observer.time(model, block, run, ledger);
         } else {
-            model.time(&block.timing, run, ledger);
+            observer.history.remember(id, run);
         }
         if loops.is_trying() {
             loops.follow(block, run, model.clock());
         }
         ledger.totals[Event::Instructions] += retired as u64;
-        ledger.totals[Event::Cycles] = model.clock();
+        ledger.totals[Event::Cycles] = model.clock() - self.clock_at_start;
 
         let Some(branch) = branch else { return self.leave_without_branch(id, retired, trap) };
         block.executions += 1;
@@ -211,7 +262,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
                 loops.begin(block, model, ledger.totals[Event::Instructions]);
             }
             BranchKind::Call if taken => {
-                let (address, stack_pointer) = (block.last_address(), cpu.stack_pointer());
+                let (address, stack_pointer) = (block.last_address, cpu.stack_pointer());
                 calls.call(Call { address, return_address: block.end, stack_pointer }, next);
             }
             BranchKind::Return if taken => calls.ret(next),
@@ -251,7 +302,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         if block.exit == Flow::ChangesContext {
             self.calls.unsettle();
             if retired == block.operations.len() {
-                let address = block.last_address();
+                let address = block.last_address;
                 let refusal = self.observer.review(address, &mut self.cpu).err();
                 stop = refusal.map(|reason| Stop::Refused(address, reason));
             }
@@ -280,16 +331,21 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         self.calls.unsettle();
         let Self { model, ledger, observer, .. } = self;
         let (Some(work), Some((site, operation))) = (work, raiser) else { return ending };
-        observer.time_trap(model, (address, operation), site, ledger);
+        let is_timing = observer.is_timing();
+        if is_timing {
+            observer.time_trap(model, (address, operation), site, ledger);
+        }
         ledger.add_executions(&[site], 1);
         ledger.totals[Event::Instructions] += 1;
-        ledger.totals[Event::Cycles] = model.clock();
-        self.calls.enter_system(work.label, &ledger.totals);
+        ledger.totals[Event::Cycles] = model.clock() - self.clock_at_start;
+        self.calls.enter_system(work.label, address, &ledger.totals);
 
         let clock = &mut observer.clock;
         let (entered, first_tick) = (model.clock(), clock.time_base(clock.busy_cycles(ledger)));
-        model.resume_after(work.cycles);
-        ledger.totals[Event::Cycles] = model.clock();
+        if is_timing {
+            model.resume_after(work.cycles);
+        }
+        ledger.totals[Event::Cycles] = model.clock() - self.clock_at_start;
         clock.idle_cycles = system.idle_cycles();
         let ticks = first_tick..clock.time_base(clock.busy_cycles(ledger));
         let refusal = observer.counters.count_system(address, model.clock() - entered, ticks).err();
@@ -298,37 +354,46 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
 
     /// Empties the block cache into the ledger.
     fn settle_blocks(&mut self) {
+        self.observer.history.clear();
         for block in self.blocks.drain() {
             self.ledger.add_executions(&block.sites, block.executions);
             self.loops.settle(&block);
         }
     }
 
-    fn finish(mut self, system: &mut dyn System<A>, ending: Ending, address: u64) -> Recording {
+    /// Hands over all that has been counted, as a recording that lacks its end.
+    fn take_counts(&mut self) -> Recording {
         self.settle_blocks();
         self.model.settle(&mut self.ledger);
-        let totals = self.ledger.totals;
-        let mut notes = system.notes(&self.cpu);
-        notes.extend(self.observer.counters.notes());
-        let stack = std::iter::once(address).chain(self.calls.callers()).collect();
-        let (functions, paths) = self.calls.finish(&totals, &mut notes);
-        let (sites, miss_patterns, prefetches) = self.ledger.finish();
+        let (ledger, mut notes) = (std::mem::take(&mut self.ledger), Vec::new());
+        let totals = ledger.totals;
+        let (functions, paths) = self.calls.take(&totals, &mut notes);
+        let (sites, miss_patterns, prefetches) = ledger.finish();
         Recording {
             fidelity: self.options.fidelity,
-            ending,
-            stack,
+            ending: Ending::Interrupted,
+            stack: Vec::new(),
+            left_out: LeftOut::default(),
             totals,
             functions,
             paths,
             sites,
-            loops: self.loops.finish(),
+            loops: self.loops.take(),
             miss_patterns,
             prefetches,
-            progress: self.progress.finish(totals),
-            timeline: self.observer.timeline,
-            code: self.code,
+            progress: std::mem::take(&mut self.progress).finish(totals),
+            timeline: std::mem::take(&mut self.observer.timeline),
+            code: Code::default(),
             notes,
         }
+    }
+
+    fn finish(mut self, system: &mut dyn System<A>, ending: Ending, address: u64) -> Recording {
+        let recorded = self.recorded_part();
+        let notes =
+            [system.notes(&self.cpu), self.observer.counters.notes(), recorded.notes].concat();
+        let stack = std::iter::once(address).chain(self.calls.callers()).collect();
+        Recording { ending, stack, code: self.code, notes, ..recorded }
     }
 }
 

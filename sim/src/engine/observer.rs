@@ -6,10 +6,14 @@
 use std::ops::Range;
 
 use super::blocks::{BLOCK_LIMIT, Block};
+use super::history::History;
 use super::{Architecture, Effect};
 use crate::counts::{Ledger, SiteId, Tally, Traced};
 use crate::timing::{Execution, Model};
 use crate::{Clock, Event, Fidelity, Machine, Note, Options, Stages};
+
+pub const STARVED: &str = "the program's performance counters are running where nothing is recorded, \
+                           so they would miss events: record that part of the run too";
 
 /// One completed instruction.
 pub struct Step<'a, Operation> {
@@ -72,6 +76,8 @@ impl<A: Architecture> Counters<A> for NoCounters {
 /// The time as the guest sees it.
 pub struct GuestClock {
     counts_cycles: bool,
+    /// The cycles that had passed when the ledger's totals were last zero.
+    earlier_cycles: u64,
     time_base_period: u64,
     pub idle_cycles: u64,
 }
@@ -79,7 +85,8 @@ pub struct GuestClock {
 impl GuestClock {
     /// The cycles for which the guest has run.
     pub fn busy_cycles(&self, ledger: &Ledger) -> u64 {
-        ledger.totals[if self.counts_cycles { Event::Cycles } else { Event::Instructions }]
+        let event = if self.counts_cycles { Event::Cycles } else { Event::Instructions };
+        self.earlier_cycles + ledger.totals[event]
     }
 
     pub fn time_base(&self, busy_cycles: u64) -> u64 {
@@ -93,27 +100,58 @@ pub struct Observer<A: Architecture> {
     pub timeline: Vec<Stages>,
     timeline_length: usize,
     is_counting: bool,
-    /// Whether either the timeline or the counters need the next block.
+    /// Whether blocks go to the model. If not, they go to `history`.
+    is_timing: bool,
+    pub history: History,
+    /// Whether the guest's clock counts cycles while blocks are timed.
+    follows_cycles: bool,
+    /// Whether the next block needs more than to be timed.
     is_watching: bool,
     tallies: Box<[Tally]>,
 }
 
 impl<A: Architecture> Observer<A> {
-    pub fn new(counters: Box<dyn Counters<A>>, machine: &Machine, options: &Options) -> Self {
+    pub fn new(
+        counters: Box<dyn Counters<A>>,
+        machine: &Machine,
+        options: &Options,
+        is_timing: bool,
+    ) -> Self {
+        let follows_cycles = (options.clock, options.fidelity) == (Clock::Cycles, Fidelity::Cycle);
         Self {
             counters,
             clock: GuestClock {
-                counts_cycles: (options.clock, options.fidelity)
-                    == (Clock::Cycles, Fidelity::Cycle),
+                counts_cycles: follows_cycles && is_timing,
+                earlier_cycles: 0,
                 time_base_period: machine.spec.clock.time_base_period,
                 idle_cycles: 0,
             },
             timeline: Vec::new(),
             timeline_length: options.timeline,
             is_counting: false,
-            is_watching: options.timeline > 0,
+            is_timing,
+            history: History::default(),
+            follows_cycles,
+            is_watching: options.timeline > 0 || !is_timing,
             tallies: vec![Tally::default(); BLOCK_LIMIT].into(),
         }
+    }
+
+    /// Starts or stops timing, as `ledger` is about to be emptied. The guest's clock goes on.
+    pub fn restart_clock(&mut self, ledger: &Ledger, is_timing: bool) {
+        self.clock.earlier_cycles = self.clock.busy_cycles(ledger);
+        (self.clock.counts_cycles, self.is_timing) = (self.follows_cycles && is_timing, is_timing);
+        self.decide_whether_to_watch();
+    }
+
+    #[inline(always)]
+    pub fn is_timing(&self) -> bool {
+        self.is_timing
+    }
+
+    /// Whether the guest's own counters are running through code that is not timed.
+    pub fn starves_counters(&self) -> bool {
+        self.is_counting && !self.is_timing
     }
 
     #[inline(always)]
@@ -122,13 +160,14 @@ impl<A: Architecture> Observer<A> {
     }
 
     fn decide_whether_to_watch(&mut self) {
-        self.is_watching = self.is_counting || self.timeline.len() < self.timeline_length;
+        self.is_watching =
+            !self.is_timing || self.is_counting || self.timeline.len() < self.timeline_length;
     }
 
     pub fn review(&mut self, address: u64, cpu: &mut A) -> Result<(), String> {
         self.is_counting = self.counters.review(address, cpu)?;
         self.decide_whether_to_watch();
-        Ok(())
+        if self.starves_counters() { Err(STARVED.into()) } else { Ok(()) }
     }
 
     /// Times an execution that is not yet in the ledger's totals.

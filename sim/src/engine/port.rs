@@ -127,6 +127,18 @@ impl Port {
         Effects(self)
     }
 
+    /// Makes these the record of the block that has just run.
+    pub(super) fn restore(&mut self, effects: impl Iterator<Item = Effect>) {
+        self.recorded = 0;
+        for effect in effects {
+            self.index = effect.index.into();
+            self.record(effect.address, effect.size.into(), effect.action);
+            if effect.transient {
+                self.last_access_is_transient();
+            }
+        }
+    }
+
     #[inline(always)]
     fn record(&mut self, address: u64, size: usize, action: Action) {
         let (size, index) = (size as u16, self.index as u8);

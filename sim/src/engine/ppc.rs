@@ -54,6 +54,10 @@ impl Architecture for Cpu {
         self.msr() & msr::PMM != 0
     }
 
+    fn is_supervisor(&self) -> bool {
+        self.msr() & msr::PR == 0
+    }
+
     fn set_time_base(&mut self, ticks: u64) {
         self.time_base = ticks;
     }

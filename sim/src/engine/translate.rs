@@ -59,11 +59,15 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
             address,
             mode: self.mode(),
             end: address + size as u64,
+            last_address: located.last().map_or(address, |last| last.address),
             operations: operations.into(),
             timing: self.model.lower(&located),
             function,
             marked,
             reads_clock,
+            is_boundary: [&self.options.start_at, &self.options.stop_at]
+                .iter()
+                .any(|it| it.contains(&address)),
             exit,
             executions: 0,
             taken: 0,
@@ -72,7 +76,9 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
             sites: located.iter().map(|instruction| instruction.site).collect(),
             offsets: offsets.into(),
         };
-        self.loops.consider(&mut block);
+        if self.observer.is_timing() {
+            self.loops.consider(&mut block);
+        }
         Ok(self.blocks.insert(block))
     }
 }

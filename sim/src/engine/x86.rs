@@ -50,6 +50,10 @@ impl Architecture for Cpu {
         false
     }
 
+    fn is_supervisor(&self) -> bool {
+        false
+    }
+
     fn set_time_base(&mut self, ticks: u64) {
         self.time_stamp = ticks;
     }

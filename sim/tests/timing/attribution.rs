@@ -54,6 +54,22 @@ fn calls_through_a_pointer_and_tail_calls_are_followed() {
 }
 
 #[test]
+fn each_call_instruction_has_its_own_path() {
+    let recording = run(
+        &g4(),
+        Fidelity::Count,
+        &format!(".globl g; _start: bl f; bl f; {EXIT}; f: nop; b g; g: blr"),
+    );
+    let start = recording.sites[0].address;
+    let steps = recording
+        .paths
+        .iter()
+        .map(|it| (it.call_site.map(|site| (site - start) / 4), it.supervisor));
+    let sites = [None, Some(0), Some(5), Some(1), Some(5)].map(|site| (site, false));
+    assert_eq!(Vec::from_iter(steps), [&sites[..], &[(Some(3), true)]].concat());
+}
+
+#[test]
 fn learning_its_own_address_is_not_a_call() {
     let source =
         format!("_start: bl f; {EXIT}\n f: mflr r0; bcl 20,31,1f; 1: mflr r3; mtlr r0; blr");
@@ -66,7 +82,10 @@ fn recursion_is_folded() {
         "_start: li r3,100; bl f; {EXIT}
          f: {ENTER}; addic. r3,r3,-1; beq 1f; bl f; 1: {LEAVE}"
     );
-    expect_paths(&source, &[("_start", 1, 4), ("_start/f", 100, 100 * 10 - 1)]);
+    expect_paths(
+        &source,
+        &[("_start", 1, 4), ("_start/f", 1, 10), ("_start/f/f", 99, 99 * 10 - 1)],
+    );
 }
 
 #[test]

@@ -14,3 +14,4 @@ mod mpc7400_memory;
 mod mpc7400_rules;
 mod parameters;
 mod x86;
+mod window;
