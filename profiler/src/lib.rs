@@ -5,9 +5,11 @@
 
 mod advice;
 mod cli;
+mod compare;
 mod demos;
 mod isa;
 mod profile;
+mod record;
 mod report;
 mod symbols;
 mod wording;

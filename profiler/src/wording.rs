@@ -72,6 +72,45 @@ pub fn percent(part: u64, whole: u64) -> String {
     }
 }
 
+/// A count as the reports print it, as source code does, or in thousands, millions or billions.
+pub fn whole_number(text: &str) -> Option<u64> {
+    let text = text.trim().replace('_', "");
+    let units = [("k", 1000), ("m", 1_000_000), ("g", 1_000_000_000), ("", 1)];
+    let lower = text.to_lowercase();
+    let (digits, unit) =
+        units.iter().find_map(|(name, unit)| Some((lower.strip_suffix(name)?, unit)))?;
+    // In much of the world, 1,5 is one and a half.
+    let is_grouped = digits.split(',').skip(1).all(|group| group.len() == 3);
+    digits.replace(',', "").parse::<u64>().ok().filter(|_| is_grouped)?.checked_mul(*unit)
+}
+
+/// `+1,234`, `-5` or `0`.
+pub fn signed(change: i64) -> String {
+    ["-", "", "+"][(change.signum() + 1) as usize].to_owned() + &exact(change.unsigned_abs())
+}
+
+/// `+2.50%`. A change is never rounded to nothing, and one from nothing is `new`.
+pub fn signed_percent(percent: Option<f64>) -> String {
+    match percent {
+        None => "new".into(),
+        Some(0.0) => "0%".into(),
+        Some(tiny @ -0.005..0.005) => format!("{}<0.01%", if tiny < 0.0 { '-' } else { '+' }),
+        Some(percent @ ..100.0) => format!("{percent:+.2}%"),
+        Some(percent) => format!("{percent:+.0}%"),
+    }
+}
+
+/// `the sum of 3 runs`, if there was more than one.
+pub fn runs(runs: u64, is_mean: bool) -> Option<String> {
+    (runs > 1)
+        .then(|| format!("the {} of {} runs", if is_mean { "mean" } else { "sum" }, exact(runs)))
+}
+
+/// What JSON and the command line call an event or a cause: `L1dMisses` is `l1d_misses`.
+pub fn key(variant: impl std::fmt::Debug) -> String {
+    heck::AsSnakeCase(format!("{variant:?}")).to_string()
+}
+
 /// The fidelity as `--fidelity` spells it.
 pub fn fidelity(fidelity: Fidelity) -> &'static str {
     match fidelity {

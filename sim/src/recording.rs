@@ -1,15 +1,22 @@
 //! All that a run leaves behind. Reports are made from this alone.
+//!
+//! Saved profiles hold the names of the fields and variants that can be serialised, so those must
+//! not change, and a new field needs a default.
 
 use std::collections::BTreeMap;
 
 use enum_map::{Enum, EnumMap};
+use serde::{Deserialize, Serialize};
 
 use crate::Fidelity;
 use crate::memory::PAGE_SIZE;
 
 /// Something that is counted for each instruction and each call path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Enum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Enum, Serialize, Deserialize,
+)]
 #[non_exhaustive]
+#[serde(rename_all = "snake_case")]
 pub enum Event {
     /// Instructions that completed, folded branches included.
     Instructions,
@@ -47,8 +54,11 @@ pub type Counts = EnumMap<Event, u64>;
 
 /// Why an instruction completed no sooner than it did. When two causes tie, the later one in this
 /// list is blamed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Enum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Enum, Serialize, Deserialize,
+)]
 #[non_exhaustive]
+#[serde(rename_all = "snake_case")]
 pub enum Cause {
     /// Fetch had not delivered it: the bubble after a taken branch, or the end of a cache line.
     Fetch,
@@ -98,6 +108,26 @@ pub struct Site {
 }
 
 impl Site {
+    /// A site with these counts. Its cycles are those of `causes`.
+    pub fn new(
+        address: u64,
+        marked: bool,
+        mut events: Counts,
+        causes: EnumMap<Cause, u64>,
+    ) -> Self {
+        events[Event::Cycles] = causes.values().sum();
+        let events = events.into_iter().filter(|(_, count)| *count > 0).collect();
+        let causes = causes.into_iter().filter(|(_, cycles)| *cycles > 0).collect();
+        Self { address, marked, events, causes }
+    }
+
+    /// How often each event happened here.
+    pub fn counts(&self) -> Counts {
+        let mut counts = Counts::default();
+        counts.extend(self.events.iter().copied());
+        counts
+    }
+
     /// How often `event` happened here.
     pub fn count(&self, event: Event) -> u64 {
         self.events.iter().find(|(counted, _)| *counted == event).map_or(0, |(_, count)| *count)
@@ -110,7 +140,8 @@ impl Site {
 }
 
 /// What a row of a profile stands for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Function {
     /// Guest code with a symbol.
     Named {
@@ -168,7 +199,7 @@ pub struct CallPath {
 }
 
 /// A backward branch that was taken, with what timing its loop at another alignment showed.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Loop {
     /// The target of the branch.
     pub start: u64,
@@ -184,7 +215,7 @@ pub struct Loop {
 
 /// Stretches of the run that were timed twice from the same state: as they were, and with one
 /// loop moved up to the next boundary of `Machine::loop_alignment` bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AlignmentTrial {
     /// How often the loop's branch was taken in those stretches.
     pub repeats: u64,
@@ -195,7 +226,7 @@ pub struct AlignmentTrial {
 }
 
 /// How the addresses of a load or store move, as seen when it missed the L2 cache.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MissPattern {
     /// The instruction's address.
     pub address: u64,
@@ -208,7 +239,7 @@ pub struct MissPattern {
 }
 
 /// What became of the lines that one prefetch instruction asked for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Prefetches {
     /// The instruction's address.
     pub address: u64,
@@ -247,8 +278,9 @@ pub struct Stages {
 }
 
 /// How a run ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[serde(rename_all = "snake_case")]
 pub enum Ending {
     /// The guest exited with this status.
     Exited(u8),
@@ -257,7 +289,7 @@ pub enum Ending {
         /// The signal's Linux number.
         signal: u8,
         /// Its name, such as `SIGSEGV`.
-        name: &'static str,
+        name: String,
         /// What raised it, and the fix if there is one.
         reason: String,
     },
@@ -273,7 +305,7 @@ pub enum Ending {
 }
 
 /// Something about a run that its reader should know.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Note {
     /// A sentence or two.
     pub message: String,
@@ -293,17 +325,28 @@ impl Code {
             .map_or(&[], |page| &page[(address % PAGE_SIZE) as usize..])
     }
 
-    pub(crate) fn insert(&mut self, address: u64, bytes: &[u8]) {
-        for (address, byte) in (address..).zip(bytes) {
-            let page = self.0.entry(address / PAGE_SIZE);
-            page.or_insert_with(|| Box::new([0; PAGE_SIZE as usize]))
-                [(address % PAGE_SIZE) as usize] = *byte;
+    /// Each page that has any code, by its address.
+    pub fn pages(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        self.0.iter().map(|(number, page)| (number * PAGE_SIZE, &page[..]))
+    }
+
+    /// Puts `bytes` at `address`.
+    pub fn insert(&mut self, mut address: u64, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            let page = self
+                .0
+                .entry(address / PAGE_SIZE)
+                .or_insert_with(|| Box::new([0; PAGE_SIZE as usize]));
+            let room = &mut page[(address % PAGE_SIZE) as usize..];
+            let (part, rest) = bytes.split_at(bytes.len().min(room.len()));
+            room[..part.len()].copy_from_slice(part);
+            (address, bytes) = (address.wrapping_add(part.len() as u64), rest);
         }
     }
 }
 
 /// The instructions that ran but are in no count.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LeftOut {
     /// Those before recording began.
     pub before: u64,

@@ -219,7 +219,9 @@ fn a_signal_is_fatal_ignored_held_or_said_to_need_a_handler() {
     let held = run("sys 174,0,set,0,8; sys 20; sys 37,keep,6; result; sys 174,1,set,0,8; result
         .data; set: .long 1<<5, 0");
     assert_eq!(held.output, [0; 4]);
-    assert!(matches!(held.recording.ending, Ending::Killed { signal: 6, name: "SIGABRT", .. }));
+    assert!(
+        matches!(held.recording.ending, Ending::Killed { signal: 6, name, .. } if name == "SIGABRT")
+    );
     assert_eq!(run("sys 37,1,9; result").words(), [-3]);
 }
 

@@ -82,7 +82,7 @@ fn files_behave_as_under_qemu() {
 #[ignore = "needs a cross compiler and QEMU"]
 fn memory_time_and_signals_behave_as_under_qemu() {
     for target in ALL.into_iter().chain(POSITION_INDEPENDENT) {
-        assert!(matches!(compare(&target, "process.c"), Ending::Killed { name: "SIGABRT", .. }));
+        assert!(matches!(compare(&target, "process.c"), Ending::Killed { signal: 6, .. }));
     }
 }
 

@@ -3,19 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use porbeagle_isa::x86::Syntax;
-use porbeagle_sim::{Ending, Event, Fidelity, InstructionSet, Machine, Options, Program};
+use porbeagle_sim::{Ending, Fidelity, InstructionSet, Machine, Options, Program};
 
-use super::Failure;
-use super::output::Output;
+use super::files::Destination;
+use super::presentation::Presentation;
+use super::sources::Sources;
 use super::terminal::{tell, width_of};
-use super::values::{FIDELITIES, SYNTAXES, choice, pair};
-use super::watch;
+use super::values::{FIDELITIES, choice, pair};
+use super::window::Window;
+use super::{Failure, watch};
 use crate::advice;
-use crate::profile::{Mode, Place, Profile};
+use crate::profile::Place;
 use crate::report::json;
 use crate::report::text::{self, Layout};
-use crate::symbols::{self, Name};
 
 /// The options that `run` and `demo` share.
 #[derive(Args)]
@@ -32,29 +32,26 @@ pub struct Job {
     #[arg(long, default_value = "cycle", value_parser = choice(FIDELITIES), help_heading = "Machine")]
     fidelity: Fidelity,
 
-    /// What the report leads with
-    #[arg(long, value_enum, default_value_t, help_heading = "Report")]
-    mode: Mode,
+    #[command(flatten)]
+    window: Window,
 
-    /// Treat the mark bit as set while this function is on the stack. It can be given again
-    #[arg(long, value_name = "FUNCTION", help_heading = "Report")]
-    mark: Vec<String>,
+    #[command(flatten)]
+    presentation: Presentation,
 
-    /// How x86 instructions are written
-    #[arg(long, value_parser = choice(SYNTAXES), help_heading = "Report")]
-    syntax: Option<Syntax>,
+    /// Save the profile, for `report`, `annotate`, `diff` and `merge`
+    #[arg(short, long, value_name = "FILE", help_heading = "Report")]
+    output: Option<PathBuf>,
 
     /// Also write the report as JSON; - is standard output
     #[arg(long, value_name = "FILE", help_heading = "Report")]
     json: Option<PathBuf>,
 
-    /// How many functions, instructions and advisories the text lists
-    #[arg(long, value_name = "N", default_value_t = 10, help_heading = "Report")]
-    top: usize,
-
     /// Show no text report and no progress, only what went wrong
     #[arg(short, long, help_heading = "Report")]
     quiet: bool,
+
+    #[command(flatten)]
+    sources: Sources,
 }
 
 impl Job {
@@ -70,37 +67,34 @@ impl Job {
         origin: Option<&Path>,
         mut options: Options,
     ) -> Result<u8, Failure> {
-        if self.mode.needs_caches() && !Event::L2Misses.is_modelled(self.fidelity) {
-            let mode = self.mode.name();
-            return Err(Failure::usage(format!(
-                "--mode {mode} needs the caches: use --fidelity cache or cycle"
-            )));
-        }
         let cpu = self.cpu.as_deref().unwrap_or(program.default_machine().as_ref());
         let settings = self.set.iter().map(|(key, value)| (key.as_str(), value.as_str()));
         let machine = machine(cpu)?.with(settings).map_err(Failure::usage)?;
-        if self.syntax.is_some() && machine.instruction_set() != InstructionSet::X86 {
-            return Err(Failure::usage(
-                "--syntax is for x86 programs, and PowerPC has only one: leave it out",
-            ));
-        }
-        let inputs = origin.into_iter().chain(self.cpu.as_deref());
-        let json = self.json.as_deref().map(|path| open_output(path, inputs)).transpose()?;
-
+        self.presentation.check(self.fidelity, machine.instruction_set() == InstructionSet::X86)?;
         options.fidelity = self.fidelity;
-        for name in &self.mark {
-            options.marked_functions.extend(starts_of(name, program, "--mark")?);
+        self.window.apply(program, &mut options)?;
+        let inputs = Vec::from_iter(origin.into_iter().chain(self.cpu.as_deref()));
+        let saved = self.output.map(|path| Destination::for_profile(&path, &inputs)).transpose()?;
+        let json = self.json.map(|path| Destination::open("--json", &path, &inputs)).transpose()?;
+        if saved.as_ref().zip(json.as_ref()).is_some_and(|(saved, json)| saved.is_same_as(json)) {
+            return Err(Failure::usage("-o and --json name the same file: give each its own"));
         }
-        let recording = watch::run(program, &machine, options, !self.quiet);
-        let recording = recording.map_err(Failure::cannot_go_on)?;
-        let profile = Profile::new(recording, program, &machine, self.syntax.unwrap_or_default());
-        let advice = advice::advise(&profile, self.mode);
 
-        // The file comes first, since a stalled terminal or a second Ctrl-C could lose it.
-        let written = json.zip(self.json).map_or(Ok(()), |(output, path)| {
-            let report = json::render(&profile, self.mode, &advice);
-            output.write(&report).map_err(|error| cannot_write(&path, error))
+        let recording = watch::run(program, &machine, options, !self.quiet);
+        let record = self.sources.record(
+            recording.map_err(Failure::cannot_go_on)?,
+            program,
+            origin,
+            &machine,
+        );
+        let profile = self.presentation.profile(record)?;
+        // The files come first, since a stalled terminal or a second Ctrl-C could lose them.
+        let saved = saved.map_or(Ok(()), |file| file.write(&profile.to_bytes()));
+        let advice = advice::advise(&profile, profile.mode);
+        let written = json.map_or(Ok(()), |file| {
+            file.write(json::render(&profile, profile.mode, &advice).as_bytes())
         });
+        let written = saved.and(written);
         if let (Ending::Unsupported { reason }, Some(frame)) =
             (&profile.ending, profile.stack.frames.first())
         {
@@ -109,32 +103,19 @@ impl Job {
             // The place is usually in the C library. The user's own code is what has lines.
             let mut callers = profile.stack.frames.iter().map(|frame| {
                 let place = profile.place(frame.address);
-                Place { source: frame.inlined_at.as_ref().or(place.source), ..place }
+                Place { source: profile.inlined_at(frame.address).or(place.source), ..place }
             });
             let caller = callers.find(|it| it.source.is_some()).filter(|_| place.source.is_none());
             let from = caller.map_or(String::new(), |it| format!(", called from {}", it.briefly()));
             return Err(Failure::cannot_go_on(format!("at {place}{from}: {reason}")));
         }
-        let layout = Layout { width: width_of(std::io::stderr()), top: self.top };
+        let layout = Layout { width: width_of(std::io::stderr()), top: self.presentation.top() };
         tell(&text::ending(&profile, layout.width));
         if !self.quiet {
-            tell(&text::render(&profile, self.mode, &advice, layout));
+            tell(&text::render(&profile, profile.mode, &advice, layout));
         }
         written.map(|()| profile.exit_status())
     }
-}
-
-/// Where each function called `name` starts.
-fn starts_of(name: &str, program: &Program, option: &str) -> Result<Vec<u64>, Failure> {
-    let symbols = program.symbols().iter();
-    let named: Vec<_> = symbols.map(|it| (Name::of_symbol(&it.name), it.address)).collect();
-    let cause = match named.is_empty() {
-        true => "The program has no symbols: use a build that is not stripped",
-        false => "If it was inlined, declare it __attribute__((noinline))",
-    };
-    let found = symbols::find(name, &named);
-    let found = found.map_err(|problem| Failure::usage(format!("{option}: {problem}. {cause}")))?;
-    Ok(found.into_iter().copied().collect())
 }
 
 /// A built-in machine by its name, or a machine file.
@@ -142,20 +123,4 @@ pub fn machine(cpu: &Path) -> Result<Machine, Failure> {
     let is_file = cpu.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
     if is_file { Machine::open(cpu) } else { Machine::built_in(&cpu.to_string_lossy()) }
         .map_err(Failure::usage)
-}
-
-fn open_output<'a>(
-    path: &Path,
-    mut inputs: impl Iterator<Item = &'a Path>,
-) -> Result<Output, Failure> {
-    let output = Output::open(path).map_err(|error| cannot_write(path, error))?;
-    if inputs.any(|input| output.replaces(input)) {
-        let message = format!("--json would overwrite {path:?}, which this run reads");
-        return Err(Failure::usage(format!("{message}: give the report another name")));
-    }
-    Ok(output)
-}
-
-fn cannot_write(path: &Path, error: std::io::Error) -> Failure {
-    Failure::cannot_go_on(format!("cannot write {path:?}: {error}"))
 }

@@ -2,12 +2,19 @@
 
 mod cpus;
 mod demo;
+mod diff;
+mod files;
 mod job;
+mod merge;
 mod output;
+mod presentation;
+mod report;
 mod run;
+mod sources;
 mod terminal;
 mod values;
 mod watch;
+mod window;
 
 use std::fmt::Display;
 use std::process::ExitCode;
@@ -34,6 +41,9 @@ Examples:
 enum Command {
     Run(run::Run),
     Demo(demo::Demo),
+    Report(report::Report),
+    Diff(diff::Diff),
+    Merge(merge::Merge),
     Cpus(cpus::Cpus),
 }
 
@@ -59,6 +69,9 @@ pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(run) => run.execute(),
         Command::Demo(demo) => demo.execute(),
+        Command::Report(report) => report.execute(),
+        Command::Diff(diff) => diff.execute(),
+        Command::Merge(merge) => merge.execute(),
         Command::Cpus(cpus) => cpus.execute(),
     };
     ExitCode::from(outcome.unwrap_or_else(|failure| {

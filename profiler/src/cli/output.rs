@@ -1,4 +1,4 @@
-//! Writes a report file whole or not at all.
+//! Writes a file whole or not at all.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-/// Somewhere that has been found to accept a report.
+/// Somewhere that has been found to accept output.
 pub enum Output {
     /// A regular file, which is replaced in one step.
     Replace(PathBuf),
@@ -46,20 +46,25 @@ impl Output {
         matches!(self, Self::Replace(target) if fs::canonicalize(path).is_ok_and(|it| it == *target))
     }
 
-    pub fn write(self, text: &str) -> io::Result<()> {
+    /// The file that writing replaces, by its canonical path.
+    pub fn target(&self) -> Option<&Path> {
+        if let Self::Replace(target) = self { Some(target) } else { None }
+    }
+
+    pub fn write(self, bytes: &[u8]) -> io::Result<()> {
         match self {
-            Self::Stream(mut stream) => match stream.write_all(text.as_bytes()).and(stream.flush())
-            {
+            Self::Stream(mut stream) => match stream.write_all(bytes).and(stream.flush()) {
                 // A reader such as `head` may stop early.
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
                 outcome => outcome,
             },
             Self::Replace(target) => {
                 let mut draft = draft(&target)?;
-                draft.write_all(text.as_bytes())?;
+                draft.write_all(bytes)?;
                 if let Ok(old) = fs::metadata(&target) {
                     draft.as_file().set_permissions(old.permissions())?;
                 }
+                draft.as_file().sync_all()?;
                 draft.persist(target).map(drop).map_err(|failure| failure.error)
             }
         }

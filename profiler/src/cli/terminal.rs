@@ -10,7 +10,7 @@ use std::os::fd::AsFd as Stream;
 use std::os::windows::io::AsHandle as Stream;
 
 /// The width of text that does not go to a terminal.
-const USUAL_WIDTH: usize = 80;
+pub const USUAL_WIDTH: usize = 80;
 
 /// A narrower terminal wraps the lines itself.
 const LEAST_WIDTH: usize = 50;

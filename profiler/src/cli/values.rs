@@ -38,5 +38,6 @@ pub fn pair(text: &str) -> Result<(String, String), &'static str> {
 
 /// Accepts a count as the report prints it, or as source code does.
 pub fn count(text: &str) -> Result<u64, &'static str> {
-    text.replace([',', '_'], "").parse().map_err(|_| "write a whole number, such as 1000000")
+    crate::wording::whole_number(text)
+        .ok_or("write a whole number, such as 1000000, 1,000,000 or 1M")
 }

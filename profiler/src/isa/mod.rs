@@ -5,7 +5,8 @@ mod x86;
 
 use porbeagle_isa::flow::Flow;
 use porbeagle_isa::x86::{Bits, Syntax};
-use porbeagle_sim::{InstructionSet, Machine, Program};
+
+use crate::record::{Record, Target};
 
 /// The most bytes in any instruction.
 pub const LONGEST: usize = porbeagle_isa::x86::Instruction::LONGEST;
@@ -44,14 +45,14 @@ pub struct Prefetching {
 /// How a processor's programmer stores to a line without reading it first.
 pub enum Overwriting {
     /// With this instruction, before ordinary stores.
-    ZeroLine(&'static str),
+    ZeroLine(String),
     /// With these, in place of ordinary stores.
     NonTemporal(&'static str),
 }
 
 /// An instruction set, in the mode in which a program ran. `bytes` start with an instruction, and are
 /// zero where none was fetched.
-pub trait Isa {
+pub trait Isa: Send + Sync {
     /// As JSON has it.
     fn name(&self) -> &'static str;
 
@@ -77,15 +78,15 @@ pub trait Isa {
     }
 }
 
-pub fn of(program: &Program, machine: &Machine, syntax: Syntax) -> Box<dyn Isa> {
-    let is_64_bit = program.is_64_bit();
-    match machine.instruction_set() {
-        InstructionSet::PowerPc => {
-            let zero_line = machine.zero_line_mnemonic().unwrap_or("dcbz");
-            Box::new(ppc::PowerPc { is_64_bit, zero_line })
-        }
-        InstructionSet::X86 => {
-            Box::new(x86::X86 { bits: if is_64_bit { Bits::B64 } else { Bits::B32 }, syntax })
-        }
+pub fn of(record: &Record, syntax: Syntax) -> Box<dyn Isa> {
+    let power_pc = |is_64_bit| {
+        let zero_line = record.machine.zero_line.clone().unwrap_or("dcbz".into());
+        Box::new(ppc::PowerPc { is_64_bit, zero_line })
+    };
+    match record.target {
+        Target::Ppc => power_pc(false),
+        Target::Ppc64 => power_pc(true),
+        Target::I386 => Box::new(x86::X86 { bits: Bits::B32, syntax }),
+        Target::X86_64 => Box::new(x86::X86 { bits: Bits::B64, syntax }),
     }
 }

@@ -12,7 +12,7 @@ const NOPS_PER_CYCLE: u64 = 3;
 pub struct PowerPc {
     pub is_64_bit: bool,
     /// The instruction that zeroes a whole line.
-    pub zero_line: &'static str,
+    pub zero_line: String,
 }
 
 fn word(bytes: &[u8]) -> Option<u32> {
@@ -58,7 +58,7 @@ impl Isa for PowerPc {
     }
 
     fn overwriting(&self) -> Overwriting {
-        Overwriting::ZeroLine(self.zero_line)
+        Overwriting::ZeroLine(self.zero_line.clone())
     }
 
     fn padding_cycles(&self, bytes: u64) -> u64 {

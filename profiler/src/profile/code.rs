@@ -62,9 +62,8 @@ impl Profile {
 
     /// An instruction can run on into the next page.
     fn bytes(&self, address: u64) -> [u8; LONGEST] {
-        std::array::from_fn(|offset| {
-            self.code.at(address.wrapping_add(offset as u64)).first().copied().unwrap_or(0)
-        })
+        let mut code = self.code_from(address);
+        std::array::from_fn(|_| code.next().unwrap_or(0))
     }
 
     /// How often `event` happened at the instructions in `range`.
@@ -80,7 +79,11 @@ impl Profile {
         causes
     }
 
-    fn sites_in(&self, range: RangeInclusive<u64>, scope: Scope) -> impl Iterator<Item = &Site> {
+    pub fn sites_in(
+        &self,
+        range: RangeInclusive<u64>,
+        scope: Scope,
+    ) -> impl Iterator<Item = &Site> {
         let first = self.sites.partition_point(|site| site.address < *range.start());
         let within =
             self.sites[first..].iter().take_while(move |site| site.address <= *range.end());

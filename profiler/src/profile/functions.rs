@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use porbeagle_sim::{CallPath, Function};
 
-use super::{Place, Tally};
-use crate::symbols::{LineFinder, Name, SourceLine};
+use super::{Place, Profile, Tally};
+use crate::record::Record;
+use crate::symbols::{Name, SourceLine, SourceMap};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -29,11 +30,11 @@ pub struct FunctionRow {
     pub own: Tally,
     /// The same with all that it called. Recursion is counted once.
     pub total: Tally,
-    size: Option<u64>,
+    pub size: Option<u64>,
 }
 
 impl FunctionRow {
-    fn new(function: &Function, lines: &mut LineFinder) -> Self {
+    fn new(function: &Function, sources: &SourceMap) -> Self {
         let (kind, name, address, size) = match *function {
             Function::Named { ref name, address, size } => {
                 (FunctionKind::Function, Name::of_symbol(name), Some(address), Some(size))
@@ -45,7 +46,7 @@ impl FunctionRow {
                 (FunctionKind::System, Name::plain(format!("[{label}]")), None, None)
             }
         };
-        let source = address.and_then(|address| lines.outermost(address));
+        let source = address.and_then(|address| sources.outermost(address)).cloned();
         let (calls, own, total) = Default::default();
         Self { kind, name, address, source, calls, own, total, size }
     }
@@ -59,28 +60,52 @@ impl FunctionRow {
 
 pub struct Functions {
     /// In the order in which they were first entered.
-    pub rows: Vec<FunctionRow>,
+    pub all: Vec<FunctionRow>,
     by_address: BTreeMap<u64, usize>,
 }
 
 impl Functions {
-    pub fn new(functions: &[Function], paths: &[CallPath], lines: &mut LineFinder) -> Self {
-        let mut rows: Vec<_> = functions.iter().map(|each| FunctionRow::new(each, lines)).collect();
-        add_paths(&mut rows, paths);
+    pub fn new(record: &Record) -> Self {
+        let mut rows =
+            Vec::from_iter(record.functions.iter().map(|it| FunctionRow::new(it, &record.sources)));
+        for &CallPath { function, calls, counts, .. } in &record.paths {
+            let row = &mut rows[function as usize];
+            row.own += Tally(counts);
+            row.calls = [row.calls[0] + calls[0], row.calls[1] + calls[1]];
+        }
+        let totals = inclusive(&record.paths, &Vec::from_iter(0..rows.len()));
+        rows.iter_mut().zip(totals).for_each(|(row, total)| row.total = total);
         let starts = rows.iter().enumerate().filter_map(|(index, row)| Some((row.address?, index)));
-        Self { by_address: starts.collect(), rows }
+        Self { by_address: starts.collect(), all: rows }
     }
 
     /// Code with no symbol is taken to run on to the next function.
-    pub fn holding(&self, address: u64) -> Option<&FunctionRow> {
+    pub fn index_of(&self, address: u64) -> Option<usize> {
         let (start, &index) = self.by_address.range(..=address).next_back()?;
-        Some(&self.rows[index]).filter(|row| row.size.is_none_or(|size| address - start < size))
+        self.all[index].size.is_none_or(|size| address - start < size).then_some(index)
+    }
+
+    pub fn holding(&self, address: u64) -> Option<&FunctionRow> {
+        Some(&self.all[self.index_of(address)?])
     }
 }
 
-/// Walks the tree depth first. A function's total grows by all that is charged between entering its
-/// outermost node and leaving that node again.
-fn add_paths(rows: &mut [FunctionRow], paths: &[CallPath]) {
+impl Profile {
+    /// For each group of functions, the cost of all paths that pass through any of them.
+    pub fn totals_by<'a, K: Ord + Clone>(
+        &'a self,
+        group: impl Fn(&'a FunctionRow) -> K,
+    ) -> BTreeMap<K, Tally> {
+        let keys = Vec::from_iter(self.rows.all.iter().map(group));
+        let ids: BTreeMap<&K, usize> = keys.iter().zip(0..).collect();
+        let totals = inclusive(&self.paths, &Vec::from_iter(keys.iter().map(|key| ids[key])));
+        ids.into_iter().map(|(key, id)| (key.clone(), totals[id])).collect()
+    }
+}
+
+/// Walks the tree depth first. The total of a group grows by all that is charged between entering
+/// its outermost node and leaving that node again. `groups` has the number of each function's.
+fn inclusive(paths: &[CallPath], groups: &[usize]) -> Vec<Tally> {
     enum Step {
         Enter(usize),
         Leave,
@@ -93,26 +118,25 @@ fn add_paths(rows: &mut [FunctionRow], paths: &[CallPath]) {
             None => steps.push(Step::Enter(index)),
         }
     }
-    let mut times_open = vec![0_u32; rows.len()];
+    let (mut totals, mut times_open) =
+        (vec![Tally::default(); groups.len()], vec![0_u32; groups.len()]);
     let mut open: Vec<(usize, Tally)> = Vec::new();
     while let Some(step) = steps.pop() {
         if let Step::Enter(index) = step {
-            let CallPath { function, calls, counts, .. } = paths[index];
-            let row = &mut rows[function as usize];
-            row.own += Tally(counts);
-            row.calls = [row.calls[0] + calls[0], row.calls[1] + calls[1]];
-            times_open[function as usize] += 1;
-            open.push((function as usize, Tally(counts)));
+            let group = groups[paths[index].function as usize];
+            times_open[group] += 1;
+            open.push((group, Tally(paths[index].counts)));
             steps.push(Step::Leave);
             steps.extend(children[index].iter().copied().map(Step::Enter));
-        } else if let Some((function, beneath)) = open.pop() {
-            times_open[function] -= 1;
-            if times_open[function] == 0 {
-                rows[function].total += beneath;
+        } else if let Some((group, beneath)) = open.pop() {
+            times_open[group] -= 1;
+            if times_open[group] == 0 {
+                totals[group] += beneath;
             }
             if let Some((_, callers)) = open.last_mut() {
                 *callers += beneath;
             }
         }
     }
+    totals
 }

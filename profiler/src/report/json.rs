@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use crate::advice::Advisory;
 use crate::profile::{FunctionKind, FunctionRow, Mode, OUTCOMES, Place, Profile, Scope, Tally};
-use crate::wording;
+use crate::wording::{self, key};
 
 const FORMAT: u32 = 1;
 
@@ -24,6 +24,9 @@ pub fn render(profile: &Profile, mode: Mode, advice: &[Advisory]) -> String {
         "settings": profile.machine.settings,
         "fidelity": wording::fidelity(profile.fidelity),
         "mode": mode.name(),
+        "runs": profile.runs,
+        "is_mean": profile.is_mean,
+        "left_out": profile.left_out,
         "exit_status": profile.exit_status(),
         "ending": ending(profile),
         "totals": tally(profile, &profile.totals),
@@ -46,11 +49,6 @@ fn joined(mut object: Value, more: Value) -> Value {
         fields.extend(more);
     }
     object
-}
-
-/// The field for an event or cause: `L1dMisses` is `l1d_misses`.
-fn key(variant: impl std::fmt::Debug) -> String {
-    heck::AsSnakeCase(format!("{variant:?}")).to_string()
 }
 
 fn events(profile: &Profile, counts: &Counts) -> Value {

@@ -1,4 +1,5 @@
 //! A profile and its advice, as text for people or JSON for programs.
 
+pub mod diff;
 pub mod json;
 pub mod text;

@@ -1,10 +1,13 @@
 //! Source locations from the DWARF sections of an ELF file.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use addr2line::gimli::{self, DwarfSections, EndianSlice, RunTimeEndian};
 use addr2line::{Context, Location};
 use object::{Object, ObjectSection};
+
+use super::{Frame, SourceLine, SourceMap};
 
 /// A file's debugging sections, uncompressed. Those that it lacks are empty.
 pub struct Sections<'a> {
@@ -32,18 +35,37 @@ impl<'a> Dwarf<'a> {
         Context::from_dwarf(dwarf).ok().map(Self)
     }
 
-    /// Where the code at `address` was written.
-    pub fn innermost(&self, address: u64) -> gimli::Result<Option<Location<'_>>> {
-        self.0.find_location(address)
-    }
-
-    /// The same, but for inlined code, the call in the function that holds it.
-    pub fn outermost(&self, address: u64) -> gimli::Result<Option<Location<'_>>> {
-        let mut frames = self.0.find_frames(address).skip_all_loads()?;
-        let mut location = None;
-        while let Some(frame) = frames.next()? {
-            location = frame.location;
+    /// Adds the lines of the code at `addresses`, which ran `slide` above its place in the file.
+    pub fn add_lines(
+        &self,
+        addresses: Range<u64>,
+        slide: u64,
+        map: &mut SourceMap,
+    ) -> gimli::Result<()> {
+        let [start, end] = [addresses.start, addresses.end].map(|it| it.saturating_sub(slide));
+        for (address, length, _) in self.0.find_location_range(start, end)? {
+            let (mut found, mut frames) =
+                (self.0.find_frames(address).skip_all_loads()?, Vec::new());
+            while let Some(frame) = found.next()? {
+                frames.push(frame);
+            }
+            let mut caller = None;
+            for frame in frames.iter().rev() {
+                let Some(Location { file: Some(file), line: Some(line), .. }) = frame.location
+                else {
+                    continue;
+                };
+                let name = frame.function.as_ref().and_then(|name| name.raw_name().ok());
+                let inlined = caller.map(|caller| (name.unwrap_or_default().into(), caller));
+                caller = Some(
+                    map.frame(Frame { source: SourceLine { file: file.into(), line }, inlined }),
+                );
+            }
+            let address = address.saturating_add(slide);
+            caller
+                .into_iter()
+                .for_each(|frame| map.insert(address..address.saturating_add(length), frame));
         }
-        Ok(location)
+        Ok(())
     }
 }

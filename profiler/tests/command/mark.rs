@@ -1,4 +1,4 @@
-//! `--mark FUNCTION`.
+//! `--mark FUNCTION`, and the options that leave parts of a run out.
 
 use crate::support::{Guest, assert_says, number};
 
@@ -48,4 +48,17 @@ fn an_unknown_function_is_refused_with_the_nearest_names() {
     let outcome = Guest::new(CALLS).porbeagle("run --mark outre guest.s");
     assert_eq!(outcome.status, 2);
     assert_says(&outcome.stderr, r#"no function called "outre" (nearest: outer)"#);
+}
+
+#[test]
+fn what_is_left_out_is_stated_with_its_warm_up() {
+    // Two instructions and a call of `leaf` come first. `outer` calls `leaf` with its second.
+    let report = Guest::new(CALLS).run("--start-at outer --stop-at leaf --warm-up 4");
+    assert_eq!(report.total("instructions"), 2);
+    assert_eq!(report.json["left_out"]["before"], 5);
+    assert_says(
+        &report.text,
+        "Left out at the start: 5 instructions. The last 4 warmed the caches",
+    );
+    assert_eq!(Guest::new(CALLS).porbeagle("run --warm-up 4 guest.s").status, 2);
 }

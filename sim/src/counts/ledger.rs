@@ -152,13 +152,8 @@ fn gather(
             Rare::Event(event) => events[event] = count,
         }
     }
-    (events[Event::Instructions], events[Event::Cycles]) =
-        (common.instructions, causes.values().sum());
-    Site { address, marked, events: without_zeros(events), causes: without_zeros(causes) }
-}
-
-fn without_zeros<K: Enum + enum_map::EnumArray<u64>>(counts: EnumMap<K, u64>) -> Box<[(K, u64)]> {
-    counts.into_iter().filter(|(_, count)| *count > 0).collect()
+    events[Event::Instructions] = common.instructions;
+    Site::new(address, marked, events, causes)
 }
 
 impl Sink for Ledger {

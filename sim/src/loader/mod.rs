@@ -180,6 +180,12 @@ impl Program {
         &self.symbols
     }
 
+    /// The memory that it starts with and can execute: each stretch's address and bytes.
+    pub fn code(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        let segments = self.image.segments.iter().filter(|segment| segment.protection.execute);
+        segments.map(|it| (it.addresses.start, &self.image.bytes[it.contents.clone()]))
+    }
+
     /// Where the source lines are.
     pub fn lines(&self) -> Lines<'_> {
         self.source_lines.as_deref().map_or(Lines::Elf(&self.image.bytes), Lines::Assembly)

@@ -13,5 +13,5 @@ mod mpc7400_examples;
 mod mpc7400_memory;
 mod mpc7400_rules;
 mod parameters;
-mod x86;
 mod window;
+mod x86;

@@ -16,6 +16,7 @@ pub fn ending(profile: &Profile, width: usize) -> String {
         Ending::Killed { name, reason, .. } => {
             (BAD, format!("{} was killed by {name}: {reason}", profile.program))
         }
+        Ending::Unsupported { reason } => (BAD, reason.clone()),
         Ending::InstructionLimit => (STRONG, "stopped at the limit of --max-instructions".into()),
         Ending::Interrupted => (STRONG, "interrupted".into()),
         _ => return String::new(),
@@ -55,7 +56,7 @@ fn stack(page: &mut Page, profile: &Profile) {
             false => &name.short,
         });
         page.line(&[(FAINT, &lead), (PLAIN, &shortened(name, room)), (FAINT, &source)]);
-        if let Some(line) = &frame.inlined_at {
+        if let Some(line) = profile.inlined_at(address) {
             page.line(&[
                 (PLAIN, &" ".repeat(lead.len() + 2)),
                 (FAINT, &format!("inlined at {line}")),

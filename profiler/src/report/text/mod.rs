@@ -12,7 +12,7 @@ use porbeagle_sim::Event;
 use crate::advice::Advisory;
 use crate::profile::{Mode, Profile, Scope};
 pub use ending::ending;
-pub use page::{BAD, FAINT, PLAIN, Page, STRONG, printable};
+pub use page::{BAD, FAINT, GOOD, PLAIN, Page, STRONG, WARNING, columns, printable, shortened};
 
 /// How much there is room for.
 #[derive(Clone, Copy)]
@@ -55,6 +55,7 @@ mod tests {
     use porbeagle_sim::{Machine, Options, Program};
 
     use super::*;
+    use crate::record::Record;
 
     #[test]
     fn the_report_fits_every_width_and_keeps_its_names() {
@@ -65,7 +66,8 @@ mod tests {
         options.max_instructions = Some(5_000_000);
         let recording =
             porbeagle_sim::run(&program, &machine, &options, |_| ControlFlow::Continue(()));
-        let profile = Profile::new(recording.unwrap(), &program, &machine, Default::default());
+        let profile =
+            Profile::new(Record::new(recording.unwrap(), &program, &machine), Default::default());
         for mode in [Mode::Time, Mode::Marked, Mode::L2Miss, Mode::Bandwidth] {
             let advice = crate::advice::advise(&profile, mode);
             for width in 50..140 {

@@ -2,11 +2,11 @@
 
 use std::cmp::Reverse;
 
-use porbeagle_sim::{Cause, Ending, Event, Fidelity};
+use porbeagle_sim::{Cause, Ending, Event, Fidelity, LeftOut};
 
 use super::page::{ACCENT, FAINT, GOOD, PLAIN, Page, STRONG};
 use crate::profile::{Mode, Profile, Scope};
-use crate::wording::{self, brief, bytes, exact, percent, ratio};
+use crate::wording::{self, brief, bytes, counted, exact, percent, ratio};
 
 /// Causes with less than this share are shown together.
 const LEAST_CAUSE: f64 = 0.01;
@@ -18,6 +18,12 @@ pub fn title(page: &mut Page, profile: &Profile, mode: Mode) {
     let title = format!("{part}{} on {}", profile.program, machine.description);
     page.paragraph((PLAIN, ""), (STRONG, &title));
     let settings = Vec::from_iter(machine.settings.iter().map(|(key, it)| format!("{key}={it}")));
+    let LeftOut { before, warm_up, after } = profile.left_out;
+    let warmth = match warm_up {
+        _ if profile.fidelity == Fidelity::Count => String::new(),
+        0 => "The caches and predictors began cold.".into(),
+        _ => format!("The last {} warmed the caches and predictors.", exact(warm_up)),
+    };
     let remarks = [
         (!settings.is_empty()).then(|| format!("Changed: {}.", settings.join(", "))),
         match profile.fidelity {
@@ -27,6 +33,11 @@ pub fn title(page: &mut Page, profile: &Profile, mode: Mode) {
             Fidelity::Cache => Some("Cache fidelity: no cycles.".into()),
             Fidelity::Cycle => None,
         },
+        wording::runs(profile.runs, profile.is_mean).map(|runs| format!("Every count is {runs}.")),
+        (before > 0).then(|| {
+            format!("Left out at the start: {}. {warmth}", counted(before, "instruction"))
+        }),
+        (after > 0).then(|| format!("Left out at the end: {}.", counted(after, "instruction"))),
         match profile.ending {
             Ending::Exited(0) => None,
             Ending::Exited(status) => Some(format!("The program exited with status {status}.")),

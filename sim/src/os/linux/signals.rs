@@ -73,7 +73,7 @@ impl Kernel {
             );
             self.note(message, address);
         }
-        Response { work: None, ending: Some(Ending::Killed { signal, name, reason }) }
+        Response { work: None, ending: Some(Ending::Killed { signal, name: name.into(), reason }) }
     }
 
     /// Sends a signal to the process, and returns if it lives on.
@@ -88,9 +88,11 @@ impl Kernel {
             (SIG_DFL, name @ ("SIGSTOP" | "SIGTSTP" | "SIGTTIN" | "SIGTTOU")) => {
                 deadlock(&format!("stops itself with {name}"))
             }
-            (SIG_DFL, name) => {
-                Err(Failure::End(Ending::Killed { signal, name, reason: reason.into() }))
-            }
+            (SIG_DFL, name) => Err(Failure::End(Ending::Killed {
+                signal,
+                name: name.into(),
+                reason: reason.into(),
+            })),
             (_, name) => unsupported(format!(
                 "the program's handler for {name} should run, because {reason}, but signal \
                  handlers are not simulated yet"

@@ -1,0 +1,66 @@
+//! The files that a command is told to write.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use super::Failure;
+use super::output::Output;
+use super::terminal::{USUAL_WIDTH, answer, width_of};
+
+/// A file that has been found to be writable, and to be none of the command's inputs.
+pub struct Destination {
+    output: Output,
+    path: PathBuf,
+}
+
+impl Destination {
+    /// `option` is the one that named it.
+    pub fn open(option: &str, path: &Path, inputs: &[&Path]) -> Result<Self, Failure> {
+        let output = Output::open(path).map_err(|error| cannot_write(path, error))?;
+        if inputs.iter().any(|input| output.replaces(input)) {
+            let message = format!("{option} would overwrite {path:?}, which this command reads");
+            return Err(Failure::usage(format!("{message}: give the output another name")));
+        }
+        Ok(Self { output, path: path.into() })
+    }
+
+    /// The same for `-o PROFILE`, which is not text.
+    pub fn for_profile(path: &Path, inputs: &[&Path]) -> Result<Self, Failure> {
+        if path == Path::new("-") && std::io::stdout().is_terminal() {
+            return Err(Failure::usage("a profile is not text: give -o the name of a file"));
+        }
+        Self::open("-o", path, inputs)
+    }
+
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.output.target().is_some_and(|it| Some(it) == other.output.target())
+    }
+
+    pub fn write(self, bytes: &[u8]) -> Result<(), Failure> {
+        self.output.write(bytes).map_err(|error| cannot_write(&self.path, error))
+    }
+}
+
+fn cannot_write(path: &Path, error: std::io::Error) -> Failure {
+    Failure::cannot_go_on(format!("cannot write {path:?}: {error}"))
+}
+
+/// Where a command's result goes: to the file that `-o` names, or else to standard output.
+pub struct Answer(Option<Destination>);
+
+impl Answer {
+    pub fn open(path: Option<&Path>, inputs: &[&Path]) -> Result<Self, Failure> {
+        Ok(Self(path.map(|path| Destination::open("-o", path, inputs)).transpose()?))
+    }
+
+    /// The columns that text may fill.
+    pub fn width(&self) -> usize {
+        if self.0.is_some() { USUAL_WIDTH } else { width_of(std::io::stdout()) }
+    }
+
+    /// Colour reaches only a terminal.
+    pub fn give(self, text: &str) -> Result<u8, Failure> {
+        let Some(file) = self.0 else { return answer(text) };
+        file.write(anstream::adapter::strip_str(text).to_string().as_bytes()).map(|()| 0)
+    }
+}

@@ -1,0 +1,178 @@
+//! What is kept of a run. It needs neither the program nor the machine, and is all that a profile
+//! file holds.
+//!
+//! A file has the name of every field here, so none may be renamed, and a new one needs
+//! `#[serde(default)]`.
+
+mod columns;
+mod file;
+mod machine;
+mod mean;
+mod merge;
+mod stack;
+
+use std::ops::Range;
+
+use enum_map::Enum;
+use porbeagle_sim::{
+    CallPath, Code, Counts, Ending, Event, Fidelity, Function, InstructionSet, LeftOut, Loop,
+    Machine, MissPattern, Note, Prefetches, Program, Recording, Site,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::profile::Mode;
+use crate::symbols::{self, SourceMap};
+pub use file::OpenError;
+use machine::MachineFacts;
+use stack::Stack;
+
+/// An instruction set, in one mode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Target {
+    Ppc,
+    Ppc64,
+    I386,
+    X86_64,
+}
+
+/// A file whose code was in memory.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    /// Without its folder.
+    pub name: String,
+    /// From its first byte of code to its last.
+    pub addresses: Range<u64>,
+    /// How far above the addresses in the file it ran.
+    pub slide: u64,
+    /// The CRC-32 of its code.
+    pub checksum: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// The version of Porbeagle that simulated the run.
+    pub version: String,
+    /// The program's file name, without its folder.
+    pub program: String,
+    pub target: Target,
+    pub images: Vec<Image>,
+    pub machine: MachineFacts,
+    pub fidelity: Fidelity,
+    /// Those that were counted. The zeros of the others mean nothing.
+    pub events: Vec<Event>,
+    /// What a report leads with unless it is told otherwise.
+    pub mode: Mode,
+    /// How many runs have been added up.
+    pub runs: u64,
+    /// Whether reports divide every count by `runs`.
+    pub is_mean: bool,
+    pub left_out: LeftOut,
+    pub ending: Ending,
+    pub stack: Stack,
+    pub notes: Vec<Note>,
+    pub functions: Vec<Function>,
+    #[serde(with = "columns::paths")]
+    pub paths: Vec<CallPath>,
+    /// By address.
+    #[serde(with = "columns::sites")]
+    pub sites: Vec<Site>,
+    pub loops: Vec<Loop>,
+    pub miss_patterns: Vec<MissPattern>,
+    pub prefetches: Vec<Prefetches>,
+    /// The totals at points of the run, of which the last is its end.
+    #[serde(with = "columns::counts")]
+    pub progress: Vec<Counts>,
+    /// All that ran, and the rest of each named function.
+    #[serde(with = "columns::code")]
+    pub code: Code,
+    pub sources: SourceMap,
+}
+
+impl Record {
+    pub fn new(recording: Recording, program: &Program, machine: &Machine) -> Self {
+        let fidelity = recording.fidelity;
+        let events = (0..Event::LENGTH).map(Event::from_usize);
+        let mut record = Self {
+            version: env!("CARGO_PKG_VERSION").into(),
+            program: program.name().into(),
+            target: match (machine.instruction_set(), program.is_64_bit()) {
+                (InstructionSet::PowerPc, false) => Target::Ppc,
+                (InstructionSet::PowerPc, true) => Target::Ppc64,
+                (InstructionSet::X86, false) => Target::I386,
+                (InstructionSet::X86, true) => Target::X86_64,
+            },
+            images: vec![Image::of(program)],
+            machine: MachineFacts::new(machine),
+            fidelity,
+            events: events.filter(|event| event.is_modelled(fidelity)).collect(),
+            mode: Mode::default(),
+            runs: 1,
+            is_mean: false,
+            left_out: recording.left_out,
+            ending: recording.ending,
+            stack: Stack::new(&recording.stack),
+            notes: recording.notes,
+            functions: recording.functions,
+            paths: recording.paths,
+            sites: recording.sites,
+            loops: recording.loops,
+            miss_patterns: recording.miss_patterns,
+            prefetches: recording.prefetches,
+            progress: recording.progress,
+            code: recording.code,
+            sources: SourceMap::default(),
+        };
+        record.complete_code(program);
+        symbols::attach(&mut record, program);
+        record
+    }
+
+    /// The bytes of each named function that was entered.
+    pub fn extents(&self) -> impl Iterator<Item = Range<u64>> {
+        self.functions.iter().filter_map(|function| match *function {
+            Function::Named { address, size, .. } => Some(address..address.saturating_add(size)),
+            _ => None,
+        })
+    }
+
+    /// Adds the parts of each function that did not run. What did run is kept as it last was.
+    pub fn complete_code(&mut self, program: &Program) {
+        for extent in Vec::from_iter(self.extents()) {
+            for (start, bytes) in program.code().filter(|(start, _)| *start <= extent.start) {
+                let from = bytes.get((extent.start - start) as usize..).unwrap_or_default();
+                let original = &from[..from.len().min((extent.end - extent.start) as usize)];
+                let ran = self.code_from(extent.start).take(original.len());
+                if ran.zip(original).all(|(ran, &original)| ran == 0 || ran == original) {
+                    self.code.insert(extent.start, original);
+                }
+            }
+        }
+    }
+
+    /// The code from `address` on, without end. It is zero where it is not known.
+    pub fn code_from(&self, mut address: u64) -> impl Iterator<Item = u8> {
+        std::iter::repeat_with(move || {
+            let known = Some(self.code.at(address)).filter(|it| !it.is_empty()).unwrap_or(&[0]);
+            address = address.wrapping_add(known.len() as u64);
+            known.iter().copied()
+        })
+        .flatten()
+    }
+
+    /// The file that the code at `address` came from. Generated code has none.
+    pub fn image_at(&self, address: u64) -> Option<&Image> {
+        self.images.iter().find(|image| image.addresses.contains(&address))
+    }
+}
+
+impl Image {
+    fn of(program: &Program) -> Self {
+        let mut crc = flate2::Crc::new();
+        program.code().for_each(|(_, bytes)| crc.update(bytes));
+        let start = program.code().map(|(start, _)| start).min().unwrap_or(0);
+        let end = program.code().map(|(start, bytes)| start + bytes.len() as u64).max();
+        let (name, slide) = (program.name().into(), program.slide());
+        Self { name, addresses: start..end.unwrap_or(0), slide, checksum: crc.sum() }
+    }
+}

@@ -1,0 +1,111 @@
+//! Where each instruction of a profile was written, and into what it was inlined.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// A line of a source file.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct SourceLine {
+    /// The path as the program's debugging information spells it.
+    pub file: Arc<str>,
+    pub line: u32,
+}
+
+impl std::fmt::Display for SourceLine {
+    /// Writes `file:line` without the file's folder.
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}:{}", self.file.rsplit(['/', '\\']).next().unwrap_or_default(), self.line)
+    }
+}
+
+/// A line that is being run, in a function that may have been inlined.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Frame {
+    pub source: SourceLine,
+    /// If the line is in an inlined function: its symbol, not demangled, and the frame that calls it.
+    pub inlined: Option<(Arc<str>, u32)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SourceMap {
+    /// A frame's caller comes before it.
+    frames: Vec<Frame>,
+    /// By its first address, the end and the innermost frame of each stretch of code.
+    stretches: BTreeMap<u64, (u64, u32)>,
+    /// The lines that were kept of each file, by its path.
+    text: BTreeMap<Arc<str>, BTreeMap<u32, String>>,
+    #[serde(skip)]
+    ids: HashMap<Frame, u32>,
+}
+
+impl SourceMap {
+    /// The frames of the instruction at `address`, from the line where it was written out to that
+    /// of the function which holds it.
+    pub fn frames(&self, address: u64) -> impl Iterator<Item = &Frame> {
+        let stretch = self.stretches.range(..=address).next_back().filter(|(_, it)| address < it.0);
+        let frame = |id: u32| &self.frames[id as usize];
+        std::iter::successors(stretch.map(|(_, it)| frame(it.1)), move |inner| {
+            Some(frame(inner.inlined.as_ref()?.1))
+        })
+    }
+
+    /// Where the instruction at `address` was written.
+    pub fn line(&self, address: u64) -> Option<&SourceLine> {
+        self.frames(address).next().map(|frame| &frame.source)
+    }
+
+    /// The same, but for inlined code, the line of the function that holds it.
+    pub fn outermost(&self, address: u64) -> Option<&SourceLine> {
+        self.frames(address).last().map(|frame| &frame.source)
+    }
+
+    /// The line of the function that holds the instruction, if that is not where it was written.
+    pub fn inlined_at(&self, address: u64) -> Option<&SourceLine> {
+        self.outermost(address).filter(|&line| Some(line) != self.line(address))
+    }
+
+    /// A line's text without its end, if it was found and kept.
+    pub fn text(&self, file: &str, line: u32) -> Option<&str> {
+        self.text.get(file)?.get(&line).map(String::as_str)
+    }
+
+    /// The number of `frame`, which is added if it is new.
+    pub(super) fn frame(&mut self, frame: Frame) -> u32 {
+        *self.ids.entry(frame).or_insert_with_key(|frame| {
+            self.frames.push(frame.clone());
+            self.frames.len() as u32 - 1
+        })
+    }
+
+    pub(super) fn insert(&mut self, addresses: Range<u64>, frame: u32) {
+        self.stretches.insert(addresses.start, (addresses.end, frame));
+    }
+
+    /// Adds what another run of the same program has.
+    pub fn merge(&mut self, other: Self) {
+        self.ids = self.frames.iter().cloned().zip(0..).collect();
+        let mut ids: Vec<u32> = Vec::new();
+        for Frame { source, inlined } in other.frames {
+            let inlined = inlined.map(|(name, caller)| (name, ids[caller as usize]));
+            ids.push(self.frame(Frame { source, inlined }));
+        }
+        for (start, (end, frame)) in other.stretches {
+            self.stretches.entry(start).or_insert((end, ids[frame as usize]));
+        }
+        other
+            .text
+            .into_iter()
+            .for_each(|(file, lines)| self.text.entry(file).or_default().extend(lines));
+    }
+
+    pub fn is_consistent(&self) -> bool {
+        self.frames
+            .iter()
+            .zip(0..)
+            .all(|(frame, id)| frame.inlined.as_ref().is_none_or(|it| it.1 < id))
+            && self.stretches.values().all(|&(_, frame)| (frame as usize) < self.frames.len())
+    }
+}

@@ -1,0 +1,111 @@
+//! `diff`, and its gates.
+
+use serde_json::json;
+
+use crate::support::{Guest, assert_says, number};
+
+/// `outer` runs 4 instructions and `inner` 3 + 2 × `repeats` + 1. In all that is 11 + 2 × `repeats`.
+fn source(repeats: u32, more: &str) -> String {
+    format!(
+        "bl outer; li r0,1; sc
+         function outer; mflr r31; bl inner; mtlr r31; blr
+         function inner; times {repeats}; 1: {more}; bdnz 1b; blr"
+    )
+}
+
+/// A folder with the profiles `old` and `new`.
+fn profiles(old: &str, new: &str, new_options: &str) -> Guest {
+    let (before, after) = (Guest::new(old), Guest::new(new));
+    before.run("-o old");
+    after.run(&format!("-o new {new_options}"));
+    std::fs::copy(before.path("old"), after.path("old")).unwrap();
+    after
+}
+
+#[test]
+fn a_gate_passes_at_its_limit_and_fails_just_above() {
+    // `inner` grows from 200 to 210 instructions, and the whole run from 207 to 217.
+    let guest = profiles(&source(98, "nop"), &source(103, "nop"), "");
+    for (gate, status) in [
+        ("instructions=10", 0),
+        ("instructions=9", 3),
+        ("instructions=4.84%", 0),
+        ("instructions=4.83%", 3),
+        ("inner:instructions=5%", 0),
+        ("inner:instructions=4.9999%", 3),
+        ("outer:instructions=9", 3),
+        ("outer:self_instructions=0", 0),
+        ("inner:calls=0", 0),
+        ("instructions=10 --fail-above cycles=0", 3),
+    ] {
+        assert_eq!(
+            guest.porbeagle(&format!("diff old new --fail-above {gate}")).status,
+            status,
+            "{gate}"
+        );
+    }
+    assert_eq!(guest.porbeagle("diff new old --fail-above cycles=0%").status, 0);
+    let failed = guest.porbeagle("diff old new --fail-above inner:instructions=1%").stderr;
+    assert_says(
+        &failed,
+        "inner:instructions went from 200 to 210 (+10, +5.00%), and may grow by 1%",
+    );
+}
+
+#[test]
+fn a_change_is_traced_to_its_function_and_cause_in_every_format() {
+    let guest = profiles(&source(100, "add r3,r3,r3"), &source(100, "divw r4,r4,r31"), "");
+    let report = guest.report(guest.command("diff old new --format json -o out.json")).json;
+    let (growth, first) = (number(&report["totals"]["cycles"]["change"]), &report["functions"][0]);
+    assert_eq!((&first["name"], &report["passed"]), (&json!("inner"), &json!(null)));
+    // The 7450's manual gives a divide 23 cycles.
+    assert!((2000..2300).contains(&growth), "{growth}");
+    let change = |it: &serde_json::Value| it["change"].as_i64().unwrap();
+    let by_cause: i64 = report["causes"].as_object().unwrap().values().map(change).sum();
+    let by_function: i64 = report["functions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| change(&it["self"]["cycles"]))
+        .sum();
+    assert_eq!([by_cause, by_function], [growth as i64; 2]);
+    for (format, name) in [("text", "inner"), ("markdown", "| `inner` |")] {
+        let text =
+            String::from_utf8(guest.porbeagle(&format!("diff old new --format {format}")).stdout)
+                .unwrap();
+        assert!(
+            text.lines().any(|line| line.contains(name) && line.contains("slow operation")),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_comparison_that_could_hide_a_regression_is_shown_but_not_gated() {
+    let old = source(9, "nop");
+    for (new, options, gate, cause) in [
+        (&old, "--cpu g5", "instructions=0", "different machines"),
+        (&old, "--set l2.size=1MiB", "instructions=0", "l2.size"),
+        (&old, "--fidelity cache", "instructions=0", "fidelity"),
+        (&old, "--skip 1000", "cycles=0", "recorded nothing"),
+        (&source(9, "lwz r3,0(0)"), "", "cycles=0", "status 0 and the other with 139"),
+        (&old, "", "marked_cycles=0", "--mark"),
+        (&old.replace("inner", "inner2"), "", "inner:cycles=0", "(nearest: inner2)"),
+    ] {
+        let guest = profiles(&old, new, options);
+        assert_eq!(guest.porbeagle("diff old new").status, 0);
+        let outcome = guest.porbeagle(&format!("diff old new --fail-above {gate}"));
+        assert_eq!(outcome.status, 2, "{cause}");
+        assert_says(&outcome.stderr, cause);
+        assert_says(&String::from_utf8(outcome.stdout).unwrap(), "instructions");
+    }
+}
+
+#[test]
+fn a_count_that_was_not_modelled_is_null_and_cannot_be_gated() {
+    let guest = Guest::new(&source(9, "nop"));
+    guest.run("-o a --fidelity count");
+    let report = guest.report(guest.command("diff a a --format json -o out.json")).json;
+    assert!(report["totals"]["cycles"].is_null() && report["causes"].is_null());
+    assert_says(&guest.porbeagle("diff a a --fail-above cycles=1%").stderr, "--fidelity cycle");
+}
