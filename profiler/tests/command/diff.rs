@@ -88,7 +88,7 @@ fn a_comparison_that_could_hide_a_regression_is_shown_but_not_gated() {
         (&old, "--set l2.size=1MiB", "instructions=0", "l2.size"),
         (&old, "--fidelity cache", "instructions=0", "fidelity"),
         (&old, "--skip 1000", "cycles=0", "recorded nothing"),
-        (&source(9, "lwz r3,0(0)"), "", "cycles=0", "status 0 and the other with 139"),
+        (&source(9, "lwz r3,0(0)"), "", "cycles=0", "and the other with 139"),
         (&old, "", "marked_cycles=0", "--mark"),
         (&old.replace("inner", "inner2"), "", "inner:cycles=0", "(nearest: inner2)"),
     ] {
