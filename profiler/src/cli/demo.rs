@@ -45,7 +45,7 @@ fn guest() -> impl TypedValueParser<Value = &'static Guest> {
 }
 
 impl Demo {
-    pub fn execute(self) -> Result<u8, Failure> {
+    pub fn execute(mut self) -> Result<u8, Failure> {
         if self.list {
             let mut page = Page::new(width_of(std::io::stdout()));
             for guest in DEMOS {
@@ -70,6 +70,7 @@ impl Demo {
             options.supervisor = true;
             load(guest.powerpc)?
         };
+        self.job.sources.built_in = Some((format!("{}.c", guest.name), guest.source));
         self.job.profile(&program, None, options)
     }
 }

@@ -14,6 +14,7 @@ use super::window::Window;
 use super::{Failure, watch};
 use crate::advice;
 use crate::profile::Place;
+use crate::record::Record;
 use crate::report::json;
 use crate::report::text::{self, Layout};
 
@@ -51,7 +52,7 @@ pub struct Job {
     quiet: bool,
 
     #[command(flatten)]
-    sources: Sources,
+    pub sources: Sources,
 }
 
 impl Job {
@@ -81,12 +82,10 @@ impl Job {
         }
 
         let recording = watch::run(program, &machine, options, !self.quiet);
-        let record = self.sources.record(
-            recording.map_err(Failure::cannot_go_on)?,
-            program,
-            origin,
-            &machine,
-        );
+        let mut record = Record::new(recording.map_err(Failure::cannot_go_on)?, program, &machine);
+        if saved.is_some() {
+            self.sources.keep_text(&mut record, origin);
+        }
         let profile = self.presentation.profile(record)?;
         // The files come first, since a stalled terminal or a second Ctrl-C could lose them.
         let saved = saved.map_or(Ok(()), |file| file.write(&profile.to_bytes()));

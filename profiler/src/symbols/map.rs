@@ -29,6 +29,33 @@ pub struct Frame {
     pub inlined: Option<(Arc<str>, u32)>,
 }
 
+/// Why a source file's text is missing or in doubt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TextProblem {
+    NotFound,
+    Unreadable,
+    TooLarge,
+    Shorter,
+    Differs,
+    /// The only one with which the text is kept.
+    Newer,
+}
+
+impl std::fmt::Display for TextProblem {
+    /// Goes on from the file's name.
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::NotFound => "was not found",
+            Self::Unreadable => "is not a regular file that can be read",
+            Self::TooLarge => "is larger than the limit of 32 MiB",
+            Self::Shorter => "is shorter than the file that was compiled, so it was left out",
+            Self::Differs => "has another MD5 than the file that was compiled, so it was left out",
+            Self::Newer => "is newer than the program, so its lines may be the wrong ones",
+        })
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SourceMap {
     /// A frame's caller comes before it.
@@ -37,6 +64,11 @@ pub struct SourceMap {
     stretches: BTreeMap<u64, (u64, u32)>,
     /// The lines that were kept of each file, by its path.
     text: BTreeMap<Arc<str>, BTreeMap<u32, String>>,
+    #[serde(default)]
+    problems: BTreeMap<Arc<str>, TextProblem>,
+    /// The MD5 of each file for which the compiler gave one.
+    #[serde(default)]
+    digests: BTreeMap<Arc<str>, [u8; 16]>,
     #[serde(skip)]
     ids: HashMap<Frame, u32>,
 }
@@ -72,6 +104,44 @@ impl SourceMap {
         self.text.get(file)?.get(&line).map(String::as_str)
     }
 
+    /// Absent if the file's text is sound, or was never looked for.
+    #[allow(dead_code)]
+    pub fn problem(&self, file: &str) -> Option<TextProblem> {
+        self.problems.get(file).copied()
+    }
+
+    pub fn forget_text(&mut self) {
+        (self.text, self.problems) = Default::default();
+    }
+
+    pub(super) fn set_text(
+        &mut self,
+        file: Arc<str>,
+        mut lines: BTreeMap<u32, String>,
+        problem: Option<TextProblem>,
+    ) {
+        if !lines.is_empty() {
+            self.text.entry(file.clone()).or_default().append(&mut lines);
+        }
+        match problem {
+            Some(problem) => self.problems.insert(file, problem),
+            None => self.problems.remove(&file),
+        };
+    }
+
+    pub(super) fn digest(&self, file: &str) -> Option<[u8; 16]> {
+        self.digests.get(file).copied()
+    }
+
+    pub(super) fn all_lines(&self) -> impl Iterator<Item = &SourceLine> {
+        self.frames.iter().map(|frame| &frame.source)
+    }
+
+    /// The outermost line of each stretch that starts among `addresses`.
+    pub(super) fn outermost_in(&self, addresses: Range<u64>) -> impl Iterator<Item = &SourceLine> {
+        self.stretches.range(addresses).filter_map(|(&start, _)| self.outermost(start))
+    }
+
     /// The number of `frame`, which is added if it is new.
     pub(super) fn frame(&mut self, frame: Frame) -> u32 {
         *self.ids.entry(frame).or_insert_with_key(|frame| {
@@ -95,10 +165,15 @@ impl SourceMap {
         for (start, (end, frame)) in other.stretches {
             self.stretches.entry(start).or_insert((end, ids[frame as usize]));
         }
-        other
-            .text
-            .into_iter()
-            .for_each(|(file, lines)| self.text.entry(file).or_default().extend(lines));
+        self.digests.extend(other.digests);
+        for (file, problem) in other.problems {
+            self.problems.entry(file).or_insert(problem);
+        }
+        for (file, lines) in other.text {
+            self.text.entry(file).or_default().extend(lines);
+        }
+        // One run may have found what another did not.
+        self.problems.retain(|file, it| *it == TextProblem::Newer || !self.text.contains_key(file));
     }
 
     pub fn is_consistent(&self) -> bool {

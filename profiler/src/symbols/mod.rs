@@ -1,9 +1,11 @@
 //! Turns addresses and symbols into what a person knows: names, files and lines.
 
+mod disk;
 mod dwarf;
 mod lookup;
 mod map;
 mod names;
+mod text;
 
 use std::sync::Arc;
 
@@ -12,8 +14,9 @@ use porbeagle_sim::{Lines, Note, Program};
 use crate::record::Record;
 use dwarf::Dwarf;
 pub use lookup::find;
-pub use map::{Frame, SourceLine, SourceMap};
+pub use map::{Frame, SourceLine, SourceMap, TextProblem};
 pub use names::Name;
+pub use text::{SourceSearch, keep_text};
 
 /// Gives `record` the lines of every function that ran, and of every other address that it holds.
 pub fn attach(record: &mut Record, program: &Program) {
