@@ -116,7 +116,11 @@ fn a_repeated_copy_goes_a_line_of_its_destination_at_a_time() {
         left.push(machine.cpu.gpr[CX]);
     }
     assert_eq!(left, [76, 12, 0]);
-    assert_eq!(machine.bus.events[3], Event::Write { address: MEMORY + 320, size: 64 });
+    let address = MEMORY + 320;
+    assert_eq!(
+        machine.bus.events[3..5],
+        [Event::ZeroLine { address, size: 64 }, Event::Write { address, size: 64 }]
+    );
 }
 
 #[test]

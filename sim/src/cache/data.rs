@@ -351,6 +351,7 @@ impl Hierarchy {
         payer: &mut Payer<impl Sink>,
     ) -> u64 {
         if operation == Maintenance::InvalidateCode {
+            self.latest_fetch = u64::MAX;
             if let Some(slot) = self.l1i.find(address) {
                 self.l1i.remove(slot);
             }

@@ -16,8 +16,10 @@ impl Hierarchy {
         now: u64,
         payer: &mut Payer<impl Sink>,
     ) -> Option<(u64, Cause)> {
-        if self.translation.hits_quickly(Side::Instruction, address)
-            && self.l1i.access_quickly(address).is_some()
+        let line = self.line_of(address);
+        if std::mem::replace(&mut self.latest_fetch, line) == line
+            || self.translation.hits_quickly(Side::Instruction, address)
+                && self.l1i.access_quickly(address).is_some()
         {
             return None;
         }

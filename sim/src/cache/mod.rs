@@ -73,6 +73,8 @@ pub struct Hierarchy {
     pub fill_spacing: u64,
     instruction_spec: InstructionCache,
     l1i: Tags,
+    /// For the host's speed alone: the line last fetched, whose use again would change nothing.
+    latest_fetch: u64,
     l1d: Tags,
     lines: Vec<Line>,
     /// When each entry of the load miss queue is free.
@@ -98,6 +100,7 @@ impl Hierarchy {
             spec: l1d.clone(),
             fill_spacing: 0,
             instruction_spec: l1i.clone(),
+            latest_fetch: u64::MAX,
             l1i: Tags::new(l1i.size / l1d.line, l1i.ways, l1d.line, l1i.replacement),
             l1d: Tags::new(l1d.size / l1d.line, l1d.ways, l1d.line, l1d.replacement),
             lines: vec![Line::default(); (l1d.size / l1d.line) as usize],

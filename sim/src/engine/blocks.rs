@@ -18,22 +18,25 @@ const BLOCK_OVERHEAD: usize = 10;
 const RECENT_ENTRIES: usize = 1 << 14;
 
 /// Only a block's last instruction can branch or change the mode, and all are in one function.
+///
+/// The fields are in the order of their use, so that running a block touches few of the host's lines.
+#[repr(C, align(64))]
 pub struct Block<A: Architecture, Timing> {
     pub address: u64,
     pub mode: u64,
     /// The address after the last instruction.
     pub end: u64,
-    /// The address of the last instruction.
-    pub last_address: u64,
     pub operations: Box<[A::Operation]>,
-    pub timing: Timing,
+    /// Guesses at the next block: by falling through, and by branching.
+    pub successors: [u32; 2],
     pub function: Option<FunctionId>,
-    pub marked: bool,
     /// Whether the first instruction reads the clock. No other can.
     pub reads_clock: bool,
     /// Whether recording may start or stop here.
     pub is_boundary: bool,
-    /// The flow of the last instruction.
+    pub marked: bool,
+    /// The address of the last instruction, and its flow.
+    pub last_address: u64,
     pub exit: Flow,
     /// Runs to the end, which are not yet in the ledger.
     pub executions: u64,
@@ -41,8 +44,7 @@ pub struct Block<A: Architecture, Timing> {
     pub taken: u64,
     /// The value of `taken` at which to time this block's loop at another alignment.
     pub next_trial: u64,
-    /// Guesses at the next block: by falling through, and by branching.
-    pub successors: [u32; 2],
+    pub timing: Timing,
     pub sites: Box<[SiteId]>,
     /// Each instruction's distance from `address`.
     pub offsets: Box<[u16]>,

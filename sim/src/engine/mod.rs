@@ -60,6 +60,8 @@ pub struct Engine<'a, A: Architecture, M: Model<A>> {
     clock_at_start: u64,
     /// The last instruction of the block that ran last.
     last_address: u64,
+    /// What stopped the running block.
+    trap: Option<A::Trap>,
 }
 
 /// Why the engine stopped running blocks.
@@ -101,6 +103,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             uncounted: 0,
             clock_at_start: 0,
             last_address: 0,
+            trap: None,
         }
     }
 
@@ -232,7 +235,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         let length = block.operations.len();
         port.begin_block(allowed.min(length as u64) as usize);
         cpu.set_pc(block.end);
-        let (retired, trap) = execute(cpu, port, &block.operations);
+        let retired = execute(cpu, port, &block.operations, &mut self.trap);
 
         let next = cpu.pc();
         let branch = match block.exit {
@@ -254,7 +257,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         ledger.totals[Event::Instructions] += retired as u64;
         ledger.totals[Event::Cycles] = model.clock() - self.clock_at_start;
 
-        let Some(branch) = branch else { return self.leave_without_branch(id, retired, trap) };
+        let Some(branch) = branch else { return self.leave_without_branch(id, retired) };
         block.executions += 1;
         block.taken += u64::from(taken);
         match branch.kind {
@@ -277,12 +280,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
 
     /// Ends a block that has no branch, or that stopped short of it.
     #[inline(never)]
-    fn leave_without_branch(
-        &mut self,
-        id: usize,
-        retired: usize,
-        trap: Option<A::Trap>,
-    ) -> Result<(), Stop<A>> {
+    fn leave_without_branch(&mut self, id: usize, retired: usize) -> Result<(), Stop<A>> {
         let block = self.blocks.get_mut(id);
         let is_unfinished = block.exit == Flow::Repeats && self.cpu.pc() != block.end;
         self.ledger.totals[Event::Instructions] -= u64::from(is_unfinished);
@@ -293,7 +291,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             self.ledger.add_executions(&block.sites[..retired], 1);
             self.cpu.set_pc(block.address_of(retired));
         }
-        let mut stop = trap.map(|trap| {
+        let mut stop = self.trap.take().map(|trap| {
             Stop::Raised(
                 Exception::Trap(trap),
                 Some((block.sites[retired], block.operations[retired])),
@@ -403,15 +401,18 @@ fn execute<A: Architecture>(
     cpu: &mut A,
     port: &mut Port,
     operations: &[A::Operation],
-) -> (usize, Option<A::Trap>) {
-    for (index, operation) in operations.iter().enumerate() {
+    trapped: &mut Option<A::Trap>,
+) -> usize {
+    let mut index = 0;
+    while index < port.limit
+        && let Some(operation) = operations.get(index)
+    {
         port.index = index;
         if let Err(trap) = cpu.execute(operation, port) {
-            return (index, Some(trap));
+            *trapped = Some(trap);
+            break;
         }
-        if index + 1 >= port.limit {
-            return (index + 1, None);
-        }
+        index += 1;
     }
-    (operations.len(), None)
+    index
 }

@@ -45,6 +45,7 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
             located.push(Located {
                 instruction: decoded.instruction,
                 address: here,
+                length: decoded.length,
                 site: self.ledger.site(here, marked),
                 flow: decoded.flow,
             });

@@ -22,21 +22,20 @@ pub trait Predictor<A: Architecture>: Clone {
 pub struct CacheOnly<P> {
     memory: Hierarchy,
     predictor: P,
-    fetch_line: u64,
     /// Paces the prefetch streams: a cycle for each instruction, and a wait for each miss.
     now: u64,
 }
 
 pub struct Block<B> {
     sites: Box<[SiteId]>,
-    /// The first instruction in each line of code: its place and its address.
+    /// The first instruction in each line of code: its place, and an address in the line.
     fetches: Box<[(usize, u64)]>,
     branch: Option<B>,
 }
 
 impl<P> CacheOnly<P> {
     pub fn new(spec: &Spec, predictor: P) -> Self {
-        Self { memory: Hierarchy::new(spec), predictor, fetch_line: u64::MAX, now: 0 }
+        Self { memory: Hierarchy::new(spec), predictor, now: 0 }
     }
 
     #[inline(always)]
@@ -91,7 +90,6 @@ impl<P> CacheOnly<P> {
                 },
                 Action::Maintain(operation) => {
                     *now = memory.maintain(address, operation, *now, payer);
-                    self.fetch_line = u64::MAX;
                 }
                 action => {
                     let clears = action == Action::ZeroLine && u64::from(size) == memory.spec.line;
@@ -109,7 +107,10 @@ impl<A: Architecture, P: Predictor<A>> Model<A> for CacheOnly<P> {
     type Block = Block<P::Branch>;
 
     fn lower(&mut self, instructions: &[Located<A::Instruction>]) -> Self::Block {
-        let mut fetches: Vec<_> = instructions.iter().map(|i| i.address).enumerate().collect();
+        let ends =
+            instructions.iter().map(|it| [it.address, it.address + u64::from(it.length) - 1]);
+        let mut fetches =
+            Vec::from_iter(ends.enumerate().flat_map(|(index, ends)| ends.map(|it| (index, it))));
         fetches.dedup_by_key(|(_, address)| self.memory.line_of(*address));
         Block {
             sites: instructions.iter().map(|instruction| instruction.site).collect(),
@@ -126,12 +127,8 @@ impl<A: Architecture, P: Predictor<A>> Model<A> for CacheOnly<P> {
     fn time<S: Sink>(&mut self, block: &Self::Block, run: Execution, sink: &mut S) {
         for &(index, address) in block.fetches.iter().take_while(|(index, _)| *index < run.retired)
         {
-            let line = self.memory.line_of(address);
-            if std::mem::replace(&mut self.fetch_line, line) != line {
-                let payer = &mut Payer { site: block.sites[index], sink };
-                self.now +=
-                    self.memory.fetch(address, self.now, payer).map_or(0, |(delay, _)| delay);
-            }
+            let payer = &mut Payer { site: block.sites[index], sink };
+            self.now += self.memory.fetch(address, self.now, payer).map_or(0, |(delay, _)| delay);
         }
         for effect in run.effects.all() {
             self.apply(effect, &mut Payer { site: block.sites[usize::from(effect.index)], sink });

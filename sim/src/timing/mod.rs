@@ -32,6 +32,7 @@ pub struct Located<I> {
     /// Absent if it is illegal. It then traps, and is never timed.
     pub instruction: Option<I>,
     pub address: u64,
+    pub length: u8,
     pub site: SiteId,
     pub flow: Flow,
 }

@@ -394,3 +394,16 @@ fn a_repeated_string_instruction_starts_once() {
     assert_eq!(slope("fd f3ab fc", 20, 100), 2.0);
     assert!((7.0..10.0).contains(&cycles(0, "f3ab")));
 }
+
+#[test]
+fn a_repeated_fill_does_not_read_the_lines_that_it_covers() {
+    // Each of 4 iterations fills the next 1 KiB from esi, forwards or backwards.
+    let lines_read = |code: &str| {
+        let body = format!("81c600040000 b9 {} {code}", long(256));
+        let read =
+            |iterations| i386().run(&body, iterations).totals[porbeagle_sim::Event::BusReadBytes];
+        (read(5) - read(1)) / 64
+    };
+    assert_eq!(lines_read("89f7 f3ab"), 0);
+    assert!(lines_read("8dbefc030000 fd f3ab fc") >= 4 * 16);
+}

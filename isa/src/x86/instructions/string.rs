@@ -78,13 +78,21 @@ fn at_once(x: &Step<impl Bus>, wanted: u64, room: u64) -> u64 {
     if x.cpu.flags.direction { 1 } else { (room / x.size(0) as u64).clamp(1, wanted) }
 }
 
+/// The processor claims a line that a pass fills, and does not read it first.
+fn write_pass(x: &mut Step<impl Bus>, bytes: &[u8]) -> Outcome {
+    if bytes.len() as u64 == PASS_BYTES {
+        x.bus.zero_line(destination(x), PASS_BYTES as u16)?;
+    }
+    Ok(x.bus.write(destination(x), bytes)?)
+}
+
 fn movs(x: &mut Step<impl Bus>, wanted: u64) -> Outcome<u64> {
     let (from, to) = (source(x), destination(x));
     // A destination just above the source must be read again after it has been written.
     let elements = at_once(x, wanted, to.wrapping_sub(from).min(PAGE_BYTES - from % PAGE_BYTES));
     let bytes = &mut [0; PASS_BYTES as usize][..elements as usize * x.size(0)];
     x.bus.read(from, bytes)?;
-    x.bus.write(to, bytes)?;
+    write_pass(x, bytes)?;
     advance(x, &[SI, DI], elements)
 }
 
@@ -92,7 +100,7 @@ fn stos(x: &mut Step<impl Bus>, wanted: u64) -> Outcome<u64> {
     let (elements, size, value) = (at_once(x, wanted, PASS_BYTES), x.size(0), x.cpu.gpr[AX]);
     let bytes: [u8; PASS_BYTES as usize] =
         std::array::from_fn(|place| (value >> (8 * (place & (size - 1)))) as u8);
-    x.bus.write(destination(x), &bytes[..elements as usize * size])?;
+    write_pass(x, &bytes[..elements as usize * size])?;
     advance(x, &[DI], elements)
 }
 

@@ -34,7 +34,9 @@ pub fn advisories(page: &mut Page, profile: &Profile, scope: Scope, all: &[Advis
         let number = format!("{:>3}. ", index + 1);
         page.line(&[(PLAIN, &number), (WARNING, advisory.rule), (PLAIN, &stake), (PLAIN, &place)]);
         if in_full {
-            if let Some(line) = advisory.place.and_then(|it| profile.inlined_at(it.address).filter(|&line| Some(line) != it.source)) {
+            if let Some(line) = advisory.place.and_then(|it| {
+                profile.inlined_at(it.address).filter(|&line| Some(line) != it.source)
+            }) {
                 page.line(&[(FAINT, &format!("     inlined at {line}"))]);
             }
             page.paragraph((PLAIN, "     "), (PLAIN, &advisory.finding));

@@ -152,7 +152,8 @@ impl Surroundings {
             Question::Store { address, data, retires } => {
                 let store = issued_store(now, address, data, retires);
                 let written = effects.find(|effect| effect.action == Action::Write);
-                let delay = written.map_or(Answer::NONE, |effect| self.store(effect, store, payer));
+                let claims = effects.any(|effect| effect.action == Action::ZeroLine);
+                let delay = written.map_or(Answer::NONE, |it| self.store(it, store, claims, payer));
                 Some(delay.and(self.wait_for_room(now)))
             }
             Question::Prefetch => effects.next().map(|effect| {
@@ -222,8 +223,15 @@ impl Surroundings {
         Answer::delay(now + latency, data)
     }
 
-    /// Misses overlap, since each asks for its line as it retires, but they are written in order.
-    fn store(&mut self, effect: &Effect, mut store: Store, payer: &mut Payer<impl Sink>) -> Answer {
+    /// Misses overlap, since each asks for its line as it retires, but they are written in order. A
+    /// store that `claims` its lines does not read those that it fills.
+    fn store(
+        &mut self,
+        effect: &Effect,
+        mut store: Store,
+        claims: bool,
+        payer: &mut Payer<impl Sink>,
+    ) -> Answer {
         let (due, mut translated) = (store.address.max(store.data), store.address);
         for (address, _) in self.memory.parts(effect.address, effect.size) {
             translated = self.memory.translate(address, translated, payer);
@@ -232,11 +240,12 @@ impl Surroundings {
         (store.address, store.leaves) = (translated, retired);
         for (address, size) in self.memory.parts(effect.address, effect.size) {
             let memory = &mut self.memory;
+            let clears = claims && u64::from(size) == memory.spec.line;
             let combined =
                 effect.transient.then(|| memory.store_combining(address, size, retired, payer));
             let written = combined.flatten().unwrap_or_else(|| {
-                let found = memory.store(address, false, false, retired, payer);
-                found.unwrap_or_else(|miss| memory.serve(miss, false, retired, payer))
+                let found = memory.store(address, false, clears, retired, payer);
+                found.unwrap_or_else(|miss| memory.serve(miss, clears, retired, payer))
             });
             store.leaves = store.leaves.max(written);
         }

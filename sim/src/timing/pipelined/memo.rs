@@ -296,10 +296,22 @@ impl<Q: Copy> Memo<Q> {
         }
         if self.bytes() > CAPACITY {
             self.settle(sink);
-            *self = Self { credit: self.credit, rest: self.rest, ..Self::new() };
+            self.clear();
             return None;
         }
         Some(Position { after: id, origin, core_is_current: true })
+    }
+
+    /// Keeps its memory, which the host would otherwise have to fault in again.
+    fn clear(&mut self) {
+        self.passages.clear();
+        self.steps.clear();
+        self.charges.clear();
+        self.charge_spans.clear();
+        self.beginnings.clear();
+        self.forks.clear();
+        self.state_units.clear();
+        self.states.clear();
     }
 
     fn bytes(&self) -> usize {

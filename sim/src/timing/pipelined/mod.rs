@@ -207,6 +207,7 @@ pub struct Pipelined<C: Core> {
     blocks_lowered: u64,
 }
 
+#[repr(C)]
 pub struct Block<B> {
     /// Never reused, even for the same address.
     serial: u64,
