@@ -26,6 +26,7 @@ pub use recording::{
     AlignmentTrial, CallPath, Cause, Code, Counts, Ending, Event, Function, LeftOut, Loop,
     MissPattern, Note, Prefetches, Recording, Site, Stages,
 };
+pub use timing::{Figures, Trait};
 
 use engine::{Architecture, Counters, Engine, Monitor, NoCounters};
 use machine::core::Core;

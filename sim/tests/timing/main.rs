@@ -2,6 +2,7 @@
 
 mod attribution;
 mod core2_rules;
+mod figures;
 mod g4_examples;
 mod g4_rules;
 mod g5_memory;

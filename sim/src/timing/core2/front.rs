@@ -7,7 +7,7 @@ use crate::timing::Stamp;
 use crate::timing::pipelined::{Outline, state};
 
 /// The aligned block that is fetched and predecoded in a cycle.
-const BLOCK_BYTES: u64 = 16;
+pub const BLOCK_BYTES: u64 = 16;
 
 /// The loop buffer holds so many such blocks, and replays two in a cycle.
 const LOOP_BLOCKS: u64 = 4;
@@ -97,8 +97,13 @@ impl Operation {
     /// Whether it lies wholly in the block in which the instruction before it ended.
     #[inline(always)]
     pub fn continues_block(&self, address: u64) -> bool {
-        address.wrapping_sub(1) % BLOCK_BYTES + u64::from(self.length) < BLOCK_BYTES
+        continues_block(address, self.length)
     }
+}
+
+/// Whether the `length` bytes at `address` lie in the same fetch block as the byte before them.
+pub fn continues_block(address: u64, length: u8) -> bool {
+    address.wrapping_sub(1) % BLOCK_BYTES + u64::from(length) < BLOCK_BYTES
 }
 
 impl Pipeline {

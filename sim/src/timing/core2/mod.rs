@@ -11,6 +11,7 @@
 mod costs;
 mod describe;
 mod execute;
+mod figures;
 mod front;
 mod operands;
 mod predictor;
@@ -26,6 +27,7 @@ use porbeagle_isa::flow::{Branch, BranchKind, Flow};
 use porbeagle_isa::x86::{Cpu, Instruction};
 
 use execute::Progress;
+pub use figures::figures;
 use front::{Front, Stage};
 pub use predictor::Predictor;
 use predictor::{Guessed, Verdict};

@@ -218,9 +218,5 @@ pub struct Description {
     pub special: Option<Special>,
     pub length_stall: LengthStall,
     /// Whether no figure for it has been published.
-    #[cfg_attr(
-        not(test),
-        expect(dead_code, reason = "no report shows single instructions' costs")
-    )]
     pub is_estimate: bool,
 }

@@ -7,6 +7,7 @@
 
 mod block;
 mod fetch;
+mod figures;
 pub mod mpc7400;
 pub mod mpc7450;
 mod predictor;

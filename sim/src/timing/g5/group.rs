@@ -12,6 +12,20 @@ use crate::{Cause, Stages};
 
 const BRANCH_SLOT: usize = 4;
 
+impl Place {
+    /// Whether an instruction of so many `iops` can join a group that has filled `slots`.
+    pub fn fits(self, slots: usize, iops: usize) -> bool {
+        match self {
+            Self::Anywhere | Self::Last => slots + iops <= BRANCH_SLOT,
+            place => place == Self::Branch,
+        }
+    }
+
+    pub fn closes_group(self) -> bool {
+        !matches!(self, Self::Anywhere | Self::First)
+    }
+}
+
 /// What is known of the latest group. It stays open if its block ends before it does.
 #[derive(Clone, Default)]
 pub struct Dispatcher {
@@ -79,10 +93,7 @@ impl Pipeline {
     ) {
         let &Turn { address, index, site, fetched, .. } = &*turn;
         let (place, mut iops) = (operation.place, &*operation.iops);
-        let fits = match place {
-            Place::Anywhere | Place::Last => self.dispatcher.slots + iops.len() <= BRANCH_SLOT,
-            place => place == Place::Branch,
-        };
+        let fits = place.fits(self.dispatcher.slots, iops.len());
         // Decode does not wait to fill a group.
         if !fits || fetched.cycle() > group.formed.unwrap_or(self.dispatcher.latest).cycle() {
             self.close(group, turn.oracle);
@@ -112,7 +123,7 @@ impl Pipeline {
             group.length += 1;
             self.dispatcher.slots += 1;
         }
-        if !matches!(place, Place::Anywhere | Place::First) {
+        if place.closes_group() {
             self.close(group, turn.oracle);
         }
     }

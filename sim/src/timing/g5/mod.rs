@@ -11,6 +11,7 @@
 mod completion;
 mod crack;
 mod fetch;
+mod figures;
 mod group;
 mod iop;
 mod issue;
@@ -23,6 +24,7 @@ use porbeagle_isa::ppc::{Cpu, Instruction};
 
 use completion::CompletionTable;
 use fetch::Fetch;
+pub use figures::figures;
 use group::{Dispatcher, Group};
 use iop::Operation;
 use issue::Units;

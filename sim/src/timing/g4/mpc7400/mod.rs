@@ -6,6 +6,7 @@
 mod branch;
 mod execute;
 mod fetch;
+mod figures;
 mod load_store;
 mod lower;
 mod spec;
@@ -15,6 +16,7 @@ use porbeagle_isa::ppc::{Cpu, Instruction};
 use branch::BranchUnit;
 use execute::Units;
 use fetch::Supply;
+pub use figures::figures;
 use load_store::LoadStoreUnit;
 use lower::{Operation, Route};
 pub use spec::Spec;

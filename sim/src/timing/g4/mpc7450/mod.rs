@@ -3,6 +3,7 @@
 mod branch;
 mod execute;
 mod fetch;
+mod figures;
 mod load_store;
 mod lower;
 mod sequencer;
@@ -12,6 +13,7 @@ use porbeagle_isa::ppc::{Cpu, Instruction};
 
 use branch::BranchUnit;
 use execute::Units;
+pub use figures::figures;
 use load_store::LoadStoreUnit;
 use lower::{Operation, Route};
 use sequencer::GeneralQueue;
