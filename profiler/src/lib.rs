@@ -8,6 +8,7 @@ mod cli;
 mod compare;
 mod demos;
 mod isa;
+mod listing;
 mod profile;
 mod record;
 mod report;

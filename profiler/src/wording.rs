@@ -10,12 +10,11 @@ pub fn exact(count: u64) -> String {
 
 /// `1 cycle`, `1,234 cycles`.
 pub fn counted(count: u64, noun: &str) -> String {
-    let ending = match count {
-        1 => "",
-        _ if noun.ends_with('s') => "es",
-        _ => "s",
-    };
-    format!("{} {noun}{ending}", exact(count))
+    format!("{} {}", exact(count), if count == 1 { noun.into() } else { plural(noun) })
+}
+
+pub fn plural(noun: &str) -> String {
+    format!("{noun}{}", if noun.ends_with('s') { "es" } else { "s" })
 }
 
 /// At most five characters: `9999`, `12.3k`, `1.23M`.

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod annotate;
 mod cpus;
 mod demo;
 mod diff;
@@ -42,6 +43,7 @@ enum Command {
     Run(run::Run),
     Demo(demo::Demo),
     Report(report::Report),
+    Annotate(annotate::Annotate),
     Diff(diff::Diff),
     Merge(merge::Merge),
     Cpus(cpus::Cpus),
@@ -70,6 +72,7 @@ pub fn main() -> ExitCode {
         Command::Run(run) => run.execute(),
         Command::Demo(demo) => demo.execute(),
         Command::Report(report) => report.execute(),
+        Command::Annotate(annotate) => annotate.execute(),
         Command::Diff(diff) => diff.execute(),
         Command::Merge(merge) => merge.execute(),
         Command::Cpus(cpus) => cpus.execute(),

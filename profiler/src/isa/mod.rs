@@ -56,6 +56,9 @@ pub trait Isa: Send + Sync {
     /// As JSON has it.
     fn name(&self) -> &'static str;
 
+    /// Instructions start at multiples of this.
+    fn alignment(&self) -> u64;
+
     fn decode(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Decoded>;
 
     fn disassemble(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<String>;

@@ -37,6 +37,10 @@ impl Isa for PowerPc {
         if self.is_64_bit { "ppc64" } else { "ppc" }
     }
 
+    fn alignment(&self) -> u64 {
+        INSTRUCTION_BYTES
+    }
+
     fn decode(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Decoded> {
         let instruction = Instruction::decode(word(bytes)?)?;
         let (flow, access) = (instruction.flow(address), access(instruction.row().class));

@@ -50,6 +50,10 @@ impl Isa for X86 {
         if self.bits == Bits::B64 { "x86_64" } else { "i386" }
     }
 
+    fn alignment(&self) -> u64 {
+        1
+    }
+
     fn decode(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Decoded> {
         let instruction = self.instruction(address, bytes)?;
         let length = instruction.bytes().len() as u64;

@@ -81,6 +81,7 @@ impl Record {
             self.code.insert(address, &page);
         }
         self.merge_progress(end, &other.progress);
+        self.targets.extend(other.targets);
         self.sources.merge(other.sources);
         let new_notes =
             Vec::from_iter(other.notes.into_iter().filter(|it| !self.notes.contains(it)));

@@ -10,7 +10,9 @@ mod machine;
 mod mean;
 mod merge;
 mod stack;
+mod targets;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use enum_map::Enum;
@@ -86,6 +88,9 @@ pub struct Record {
     /// All that ran, and the rest of each named function.
     #[serde(with = "columns::code")]
     pub code: Code,
+    /// The symbol of each function that never ran, but to which that code has a branch.
+    #[serde(default)]
+    pub targets: BTreeMap<u64, String>,
     pub sources: SourceMap,
 }
 
@@ -121,6 +126,7 @@ impl Record {
             prefetches: recording.prefetches,
             progress: recording.progress,
             code: recording.code,
+            targets: BTreeMap::new(),
             sources: SourceMap::default(),
         };
         record.complete_code(program);
@@ -138,6 +144,8 @@ impl Record {
 
     /// Adds the parts of each function that did not run. What did run is kept as it last was.
     pub fn complete_code(&mut self, program: &Program) {
+        let mut targets = targets::find(self, program);
+        self.targets.append(&mut targets);
         for extent in Vec::from_iter(self.extents()) {
             for (start, bytes) in program.code().filter(|(start, _)| *start <= extent.start) {
                 let from = bytes.get((extent.start - start) as usize..).unwrap_or_default();

@@ -44,14 +44,14 @@ pub fn render(profile: &Profile, mode: Mode, advice: &[Advisory]) -> String {
 }
 
 /// The fields of one object, then those of another.
-fn joined(mut object: Value, more: Value) -> Value {
+pub(super) fn joined(mut object: Value, more: Value) -> Value {
     if let (Value::Object(fields), Value::Object(more)) = (&mut object, more) {
         fields.extend(more);
     }
     object
 }
 
-fn events(profile: &Profile, counts: &Counts) -> Value {
+pub(super) fn events(profile: &Profile, counts: &Counts) -> Value {
     let modelled = |event| profile.models(event).then_some(counts[event]);
     counts.iter().map(|(event, _)| (key(event), modelled(event))).collect()
 }
@@ -131,7 +131,7 @@ fn prefetches(profile: &Profile) -> Value {
     all.collect()
 }
 
-fn advisory(advisory: &Advisory) -> Value {
+pub(super) fn advisory(advisory: &Advisory) -> Value {
     let place = place_fields(advisory.place);
     let substance = json!({
         "message": format!("{} {}", advisory.finding, advisory.remedy),

@@ -105,7 +105,6 @@ impl SourceMap {
     }
 
     /// Absent if the file's text is sound, or was never looked for.
-    #[allow(dead_code)]
     pub fn problem(&self, file: &str) -> Option<TextProblem> {
         self.problems.get(file).copied()
     }

@@ -1,6 +1,7 @@
 //! The `porbeagle` command, as its users run it.
 
 mod advice;
+mod annotate;
 mod bad_input;
 mod compiled;
 mod core2;

@@ -12,7 +12,10 @@ use porbeagle_sim::Event;
 use crate::advice::Advisory;
 use crate::profile::{Mode, Profile, Scope};
 pub use ending::ending;
-pub use page::{BAD, FAINT, GOOD, PLAIN, Page, STRONG, WARNING, columns, printable, shortened};
+pub use page::{
+    ACCENT, BAD, FAINT, GOOD, PLAIN, Page, STRONG, WARNING, columns, printable, shortened,
+};
+pub use summary::title;
 
 /// How much there is room for.
 #[derive(Clone, Copy)]

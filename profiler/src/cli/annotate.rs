@@ -1,0 +1,121 @@
+//! `porbeagle annotate`.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use super::Failure;
+use super::files::Answer;
+use super::presentation::Presentation;
+use super::sources::Sources;
+use crate::listing::Lister;
+use crate::profile::{FunctionRow, Profile, Scope};
+use crate::report::listing::{self, Show, View};
+use crate::report::text::Layout;
+use crate::{advice, symbols};
+
+/// Show a function's source and assembly, with what each line and instruction cost
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Annotate {
+    /// A file that `run -o` or `merge` saved
+    profile: PathBuf,
+
+    /// A function's name, or an address within it such as 0x10000400
+    function: String,
+
+    /// What to show [default: both, or assembly if there is no source]
+    #[arg(long, value_enum)]
+    show: Option<Show>,
+
+    /// Also show long stretches of code that never ran
+    #[arg(long)]
+    all: bool,
+
+    /// How many columns to fill [default: the terminal's, or 80]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(50..))]
+    width: Option<u16>,
+
+    /// What to write
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+
+    /// Write to this file, and not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    #[command(flatten)]
+    presentation: Presentation,
+
+    #[command(flatten)]
+    sources: Sources,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  porbeagle annotate run.profile checksum
+  porbeagle annotate run.profile checksum --show source --mode marked
+  porbeagle annotate run.profile 0x10000400 --format json";
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum Format {
+    /// For a terminal
+    #[default]
+    Text,
+    /// Every instruction and line, for programs
+    Json,
+}
+
+impl Annotate {
+    pub fn execute(self) -> Result<u8, Failure> {
+        if self.format == Format::Json && (self.show.is_some() || self.width.is_some()) {
+            return Err(Failure::usage(
+                "--show and --width shape the text, and JSON has everything: leave them out",
+            ));
+        }
+        let answer = Answer::open(self.output.as_deref(), &[&self.profile])?;
+        let profile = self.presentation.profile(self.sources.open(&self.profile)?)?;
+        let scope = profile.mode.scope();
+        if scope == Scope::Marked && !profile.has_marks() {
+            return Err(Failure::usage(
+                "nothing was marked in this run: use --mode time, or run with --mark FUNCTION",
+            ));
+        }
+        let functions = functions(&profile, &self.function).map_err(Failure::usage)?;
+        let advice = advice::advise(&profile, profile.mode);
+        let lister = Lister::new(&profile, scope, &advice);
+        let listings = Vec::from_iter(functions.into_iter().map(|it| lister.list(it)));
+        let width = self.width.map_or(answer.width(), usize::from);
+        let layout = Layout { width, top: self.presentation.top() };
+        answer.give(&match self.format {
+            Format::Text => listing::render(
+                &profile,
+                &listings,
+                View { show: self.show, all: self.all, layout },
+            ),
+            Format::Json => listing::json::render(&profile, &listings),
+        })
+    }
+}
+
+/// The functions that `wanted` stands for, the costliest first.
+fn functions<'a>(profile: &'a Profile, wanted: &str) -> Result<Vec<&'a FunctionRow>, String> {
+    let lower = wanted.trim().to_ascii_lowercase();
+    if let Some(digits) = lower.strip_prefix("0x") {
+        let address = u64::from_str_radix(digits, 16)
+            .map_err(|_| format!("{wanted:?} is not an address: write one like 0x10000400"))?;
+        // Code with no symbol has no known end, but one that ran is in a page that was kept.
+        let holder = profile.function_at(address).filter(|_| !profile.code.at(address).is_empty());
+        return holder.map(|row| vec![row]).ok_or(format!(
+            "no function that ran holds {address:#x}: `porbeagle report` lists those that did"
+        ));
+    }
+    let rows = profile.ranked_functions(profile.mode).into_iter();
+    let named = Vec::from_iter(rows.map(|row| (row.name.clone(), row)));
+    let found = symbols::find(wanted, &named)
+        .map_err(|error| format!("{error}. A profile has only the functions that ran"))?;
+    match found.iter().all(|row| row.address.is_some()) {
+        true => Ok(found.into_iter().copied().collect()),
+        false => Err(format!("{wanted} is work of the emulated system, which has no code to show")),
+    }
+}
