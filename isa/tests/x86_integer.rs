@@ -36,7 +36,8 @@ fn cpuid_reports_a_conroe() {
     let [sse3, ssse3, sse4_1, xsave, avx] = [0, 9, 19, 26, 28].map(|bit| c >> bit & 1);
     assert_eq!([sse3, ssse3, sse4_1, xsave, avx], [1, 1, 0, 0, 0]);
     assert_eq!([0, 15, 23, 24, 25, 26].map(|bit| d >> bit & 1), [1; 6]);
-    assert_eq!(ask(2, 0)[3].to_le_bytes()[..3], [0x49, 0x30, 0x2c]);
+    assert_eq!(ask(2, 0)[3].to_le_bytes(), [0x49, 0x30, 0xb4, 0x2c]);
+    assert!(ask(2, 0).iter().all(|register| register >> 31 == 0), "or it holds no descriptors");
     let bytes = |[_, b, sets, _]: [u32; 4]| ((b >> 22) + 1) * ((b & 0xfff) + 1) * (sets + 1);
     assert_eq!([0, 1, 2].map(|cache| bytes(ask(4, cache))), [32 << 10, 32 << 10, 4 << 20]);
     assert_eq!([0, 1, 2, 3].map(|cache| ask(4, cache)[0] & 0xff), [0x21, 0x22, 0x43, 0]);
@@ -47,7 +48,7 @@ fn cpuid_reports_a_conroe() {
 fn a_cache_that_intel_never_built_is_left_to_leaf_4() {
     let mut identity = Identity::default();
     identity.caches[2] = (256 << 10, 4);
-    assert_eq!(identity.leaf(2, 0, Bits::B64)[3].to_le_bytes()[..3], [0xff, 0, 0]);
+    assert_eq!(identity.leaf(2, 0, Bits::B64)[3].to_le_bytes(), [0xff, 0, 0xb4, 0]);
 }
 
 #[test]

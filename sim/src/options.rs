@@ -4,6 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
+use crate::Experiment;
+
 /// How much of the machine is simulated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -79,6 +81,10 @@ pub struct Options {
     pub warm_up: u64,
     /// Stop after exactly this many instructions, whether they were recorded or not.
     pub max_instructions: Option<u64>,
+    /// Keep what the guest reads of its clocks and counters, for an [`Experiment`].
+    pub keep_readings: bool,
+    /// Time the run with a fix.
+    pub experiment: Option<Experiment>,
     /// Record the pipeline stages of this many instructions from the start.
     pub timeline: usize,
     /// Run the pipeline model on every block, without its memo. The result is the same, only slower.

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use enum_map::{Enum, EnumMap};
 use serde::{Deserialize, Serialize};
 
-use crate::Fidelity;
 use crate::memory::PAGE_SIZE;
+use crate::{Fidelity, Readings};
 
 /// Something that is counted for each instruction and each call path.
 #[derive(
@@ -385,6 +385,11 @@ pub struct Recording {
     pub miss_patterns: Vec<MissPattern>,
     /// The prefetch instructions that asked for any line, by address.
     pub prefetches: Vec<Prefetches>,
+    /// Each instruction whose accesses were misaligned in a way that cost time, and how many were. It
+    /// is by address, and empty unless the run was timed.
+    pub misaligned: Vec<(u64, u64)>,
+    /// With `Options::keep_readings`, unless there were more than 16 million.
+    pub readings: Option<Readings>,
     /// The totals so far at up to 1024 points of the run, evenly spaced in instructions. The last
     /// is its end.
     pub progress: Vec<Counts>,

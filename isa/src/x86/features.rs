@@ -41,7 +41,7 @@ pub(super) fn missing(instruction: &iced_x86::Instruction) -> Option<Extension> 
         let others = [CMPXCHG16B, CPUID, TSC, RDPMC, MSR, SEP, SYSCALL, CLFSH, PAUSE, MULTIBYTENOP];
         !(integer.contains(feature) || float.contains(feature) || others.contains(feature))
     })?;
-    let name = format!("{feature:?}").replace("SSE4_", "SSE4.");
+    let name = format!("{feature:?}").replace("SSE4_", "SSE4.").replace("D3NOW", "3DNow!");
     let avoided_by = match feature {
         SSE4_1 | SSE4_2 => Some("-mno-sse4"),
         SSE4A => Some("-mno-sse4a"),

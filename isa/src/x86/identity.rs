@@ -54,8 +54,9 @@ impl Identity {
                 [LAST_BASIC, b, c, d]
             }
             1 => [self.signature, (line / 8) << 8, FEATURES_IN_ECX, FEATURES_IN_EDX],
-            // The four TLBs, prefetching by 64 bytes, and then the caches.
-            2 => [0x05b0_b101, 0x0056_57f0, 0, 0xb400_0000 | self.cache_descriptors()],
+            // The four TLBs, prefetching by 64 bytes, and then the caches. A register whose top bit is
+            // set would hold nothing.
+            2 => [0x05b0_b101, 0x0056_57f0, 0, 0xb4_0000 | self.cache_descriptors()],
             4 => self.caches.get(subleaf as usize).map_or([0; 4], |&(bytes, ways)| {
                 let (kind, level, ways) = (subleaf + 1, 1 + subleaf / 2, ways as u32);
                 let sets = (bytes / u64::from(ways * line)) as u32;
@@ -87,11 +88,10 @@ impl Identity {
             (2048, 8) => Some(0x7d),
             (3072, 12) => Some(0x48),
             (4096, 16) => Some(0x49),
-            (6144, 24) => Some(0x4e),
             _ => None,
         };
         let is_usual = (data, code, self.line_bytes) == ((32, 8), (32, 8), 64);
-        outer.filter(|_| is_usual).map_or(SEE_LEAF_4, |outer| 0x2c_3000 | outer)
+        outer.filter(|_| is_usual).map_or(SEE_LEAF_4, |outer| 0x2c00_3000 | outer)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use porbeagle_sim::{Cause, Counts, Event};
+use porbeagle_sim::{Cause, Change, Counts, Event, Fix};
 use serde_json::json;
 
 use super::Advisory;
@@ -117,6 +117,7 @@ fn advisory<'a>(profile: &'a Profile, scope: Scope, stream: &Stream) -> Advisory
             "stride": stride,
         }),
         cycles: stall,
+        fix: Some(Fix::at(Change::Hit, stream.0.iter().map(|member| member.address))),
         remedy: remedy(profile, scope, stream),
     }
 }

@@ -1,6 +1,6 @@
 //! `loop-alignment`: a hot loop that is measurably faster when it starts on a boundary.
 
-use porbeagle_sim::Event;
+use porbeagle_sim::{Change, Event, Fix};
 use serde_json::json;
 
 use super::Advisory;
@@ -90,6 +90,7 @@ fn advisory<'a>(
             "aligned_cycles_per_iteration": aligned,
         }),
         cycles: Some(gain),
+        fix: Some(Fix::over(Change::AlignLoop, span.body())),
         remedy: format!(
             "Compile with `-falign-loops={boundary}`, or in assembly put `.p2align {}` before the \
              loop.",

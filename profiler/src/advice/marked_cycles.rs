@@ -48,6 +48,7 @@ fn breakdown(profile: &Profile, scope: Scope) -> Advisory<'_> {
         costs.iter().map(|(name, it)| json!({ "name": name.full, "share": ratio(*it, marked) }));
     Advisory {
         rule: RULE,
+        fix: None,
         place: ranked[0].place(),
         finding,
         evidence: json!({ "share": ratio(marked, whole), "functions": Vec::from_iter(functions) }),
@@ -61,6 +62,7 @@ fn never_set(profile: &Profile) -> Advisory<'_> {
         "Name a function that runs with `--mark FUNCTION`, which marks it and all that it calls.";
     Advisory {
         rule: RULE,
+        fix: None,
         place: None,
         finding: "The mark was never set, so there is no marked code to report on.".into(),
         evidence: json!({ "share": 0.0, "functions": [] }),

@@ -4,6 +4,8 @@ mod l2_miss;
 mod loop_alignment;
 mod marked_cycles;
 
+use porbeagle_sim::Fix;
+
 use crate::profile::{Mode, Place, Profile, Scope};
 
 type Rule = fn(&Profile, Scope) -> Vec<Advisory<'_>>;
@@ -21,6 +23,8 @@ pub struct Advisory<'a> {
     /// The cycles at stake. Absent if the run was not timed.
     pub cycles: Option<u64>,
     pub remedy: String,
+    /// What `--what-if` times in the remedy's place.
+    pub fix: Option<Fix>,
 }
 
 /// The advice for the part of the run that `mode` covers, with the most cycles at stake first.

@@ -131,6 +131,7 @@ impl Record {
             [it.repeats, trial.repeats, trial.cycles, trial.aligned_cycles]
         });
         let others = others
+            .chain(self.misaligned.iter().map(|it| it.1))
             .chain(self.miss_patterns.iter().map(|it| it.misses))
             .chain(
                 self.prefetches

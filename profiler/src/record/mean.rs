@@ -65,6 +65,7 @@ impl Record {
         self.progress.pop();
         self.progress.push(totals);
         self.loops.iter_mut().for_each(|it| round(&mut it.repeats));
+        self.misaligned.iter_mut().for_each(|it| round(&mut it.1));
         self.miss_patterns.iter_mut().for_each(|it| round(&mut it.misses));
         for it in &mut self.prefetches {
             [&mut it.useful, &mut it.late, &mut it.unused, &mut it.redundant, &mut it.dropped]

@@ -64,6 +64,7 @@ impl Record {
         self.merge_paths(&other);
         self.events.retain(|event| other.events.contains(event));
         self.runs += other.runs;
+        self.trials.clear();
         let (ours, theirs) = (self.left_out, other.left_out);
         self.left_out = LeftOut {
             before: ours.before + theirs.before,
@@ -133,6 +134,7 @@ impl Record {
                 sum.dropped += part.dropped;
             },
         );
+        join(&mut self.misaligned, other.misaligned, |it| it.0, |sum, part| sum.1 += part.1);
         Ok(())
     }
 

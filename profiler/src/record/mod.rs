@@ -38,6 +38,21 @@ pub enum Target {
     X86_64,
 }
 
+/// What the fix for one advisory saved when the run was timed again with it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub rule: String,
+    pub address: Option<u64>,
+    /// Whether the advisory was for the marked part of the run, whose cycles these then are.
+    pub is_marked: bool,
+    /// What was timed, as in "with this loop aligned".
+    pub change: String,
+    /// Negative if the run was slower.
+    pub gain: i64,
+    /// Whether no real fix could gain more.
+    pub is_upper_bound: bool,
+}
+
 /// A file whose code was in memory.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Image {
@@ -82,6 +97,12 @@ pub struct Record {
     pub loops: Vec<Loop>,
     pub miss_patterns: Vec<MissPattern>,
     pub prefetches: Vec<Prefetches>,
+    /// Each instruction whose accesses were misaligned in a way that cost time, and how many were.
+    #[serde(default)]
+    pub misaligned: Vec<(u64, u64)>,
+    /// What `--what-if` found.
+    #[serde(default)]
+    pub trials: Vec<Trial>,
     /// The totals at points of the run, of which the last is its end.
     #[serde(with = "columns::counts")]
     pub progress: Vec<Counts>,
@@ -124,6 +145,8 @@ impl Record {
             loops: recording.loops,
             miss_patterns: recording.miss_patterns,
             prefetches: recording.prefetches,
+            misaligned: recording.misaligned,
+            trials: Vec::new(),
             progress: recording.progress,
             code: recording.code,
             targets: BTreeMap::new(),

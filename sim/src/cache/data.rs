@@ -9,7 +9,7 @@ use super::prefetch::Prefetcher;
 use super::tags::Slot;
 use super::{Hierarchy, Level, Payer};
 use crate::Event;
-use crate::counts::{Detail, Sink};
+use crate::counts::{Detail, Discard, Sink, SiteId};
 
 #[derive(Clone, Copy, Default)]
 pub struct Line {
@@ -102,6 +102,14 @@ impl Hierarchy {
             self.l1d.demote(slot);
         }
         (slot, lookup)
+    }
+
+    /// Puts a line in the caches at once, and at no cost even for what it evicts.
+    pub fn grant_line(&mut self, address: u64) {
+        let payer = &mut Payer { site: SiteId::default(), sink: &mut Discard };
+        let slot =
+            self.l1d.access(address).unwrap_or_else(|| self.allocate(address, false, payer).0);
+        self.lines[slot].arrival = 0;
     }
 
     pub(super) fn fill(

@@ -44,6 +44,10 @@ impl<S: Sink> Payer<'_, S> {
         self.sink.count(self.site, event, amount);
     }
 
+    pub fn misaligned(&mut self) {
+        self.sink.misaligned(self.site);
+    }
+
     #[inline]
     pub fn note(&mut self, detail: Detail) {
         self.sink.note(self.site, detail);

@@ -108,6 +108,16 @@ impl Hierarchy {
         self.translate_for(Side::Data, address, now, payer)
     }
 
+    /// Puts a data page in every TLB, at no cost.
+    pub fn grant_translation(&mut self, address: u64) {
+        let Translation { first: [_, data], shared, for_loads, latest, latest_load, .. } =
+            &mut self.translation;
+        (latest[Side::Data as usize], *latest_load) = (u64::MAX, u64::MAX);
+        for tags in shared.iter_mut().chain(for_loads).map(|(tags, _)| tags).chain([data]) {
+            tags.access_or_insert(address);
+        }
+    }
+
     /// The same for a load, on a processor that may have a TLB for loads alone.
     #[inline]
     pub fn translate_load(

@@ -1,5 +1,7 @@
 //! Counts by instruction. What nearly every instruction has is dense; the rest is in side tables.
 
+use std::collections::BTreeMap;
+
 use enum_map::{Enum, EnumMap};
 use rustc_hash::FxHashMap;
 
@@ -60,6 +62,7 @@ pub struct Ledger {
     prefetches: FxHashMap<SiteId, EnumMap<Prefetched, u64>>,
     rare: FxHashMap<(SiteId, u8), u64>,
     strides: FxHashMap<SiteId, StrideVote>,
+    misaligned: FxHashMap<SiteId, u64>,
 }
 
 impl Ledger {
@@ -80,7 +83,8 @@ impl Ledger {
     /// Drops every count. The sites keep their numbers, which a model may still hold.
     pub fn forget(&mut self) {
         self.common.fill(Common::default());
-        (self.totals, self.prefetches, self.rare, self.strides) = Default::default();
+        (self.totals, self.prefetches, self.rare, self.strides, self.misaligned) =
+            Default::default();
     }
 
     #[inline(never)]
@@ -97,6 +101,18 @@ impl Ledger {
         if let last @ 1.. = self.last_addresses[site.0 as usize] {
             vote.vote(address.wrapping_sub(last) as i64);
         }
+    }
+
+    /// How many accesses of each instruction were misaligned, by its address.
+    pub fn misaligned_by_address(&self) -> Vec<(u64, u64)> {
+        let mut counts = BTreeMap::new();
+        for (&(address, _), site) in &self.ids {
+            self.misaligned
+                .get(site)
+                .into_iter()
+                .for_each(|count| *counts.entry(address).or_default() += count);
+        }
+        counts.into_iter().collect()
     }
 
     pub fn finish(mut self) -> (Vec<Site>, Vec<MissPattern>, Vec<Prefetches>) {
@@ -179,6 +195,10 @@ impl Sink for Ledger {
             self.note_miss(site, address);
         }
         self.last_addresses[site.0 as usize] = address;
+    }
+
+    fn misaligned(&mut self, site: SiteId) {
+        *self.misaligned.entry(site).or_default() += 1;
     }
 
     fn prefetched(&mut self, site: SiteId, outcome: Prefetched) {

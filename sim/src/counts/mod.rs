@@ -85,6 +85,10 @@ pub trait Sink {
     #[inline(always)]
     fn prefetched(&mut self, _site: SiteId, _outcome: Prefetched) {}
 
+    /// Notes an access that took longer for its alignment.
+    #[inline(always)]
+    fn misaligned(&mut self, _site: SiteId) {}
+
     #[inline(always)]
     fn note(&mut self, _site: SiteId, _detail: Detail) {}
 

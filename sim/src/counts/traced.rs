@@ -58,6 +58,10 @@ impl Sink for Traced<'_> {
         self.ledger.prefetched(site, outcome);
     }
 
+    fn misaligned(&mut self, site: SiteId) {
+        self.ledger.misaligned(site);
+    }
+
     fn note(&mut self, site: SiteId, detail: Detail) {
         self.tally(site).details.push(detail);
     }

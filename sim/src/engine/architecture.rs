@@ -18,6 +18,14 @@ pub trait Architecture: Sized {
     /// The length of the longest instruction.
     const LONGEST: usize;
 
+    /// Instructions that a fix can add: one that prefetches a line, and one that claims a line. Their
+    /// address is in a register that seldom changes.
+    const PREFETCH: &[u8];
+    const ZERO_LINE: Option<&[u8]>;
+
+    /// An instruction of `length` bytes that does nothing.
+    fn nop(length: u8) -> Vec<u8>;
+
     /// Decodes the instruction at the start of `bytes`, or returns `None` if they end too soon. One
     /// that is illegal decodes to an operation that traps.
     fn decode(&self, address: u64, bytes: &[u8]) -> Option<Decoded<Self>>;
@@ -37,6 +45,11 @@ pub trait Architecture: Sized {
 
     /// Gives an instruction whose flow is [`Flow::ReadsClock`] the time.
     fn set_time_base(&mut self, ticks: u64);
+
+    /// Where such an instruction finds the counter that it reads, if a guest can read any.
+    fn counter(&mut self) -> Option<&mut u64> {
+        None
+    }
 }
 
 /// One decoded instruction.

@@ -4,6 +4,7 @@ use porbeagle_isa::flow::Flow;
 use rustc_hash::FxHashMap;
 
 use super::Architecture;
+use super::fixer::Patch;
 use crate::counts::{FunctionId, SiteId};
 use crate::memory::PAGE_SIZE;
 
@@ -45,6 +46,8 @@ pub struct Block<A: Architecture, Timing> {
     /// The value of `taken` at which to time this block's loop at another alignment.
     pub next_trial: u64,
     pub timing: Timing,
+    /// Present if a fix covers any of its instructions.
+    pub patch: Option<Box<Patch<Timing>>>,
     pub sites: Box<[SiteId]>,
     /// Each instruction's distance from `address`.
     pub offsets: Box<[u16]>,

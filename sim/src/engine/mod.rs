@@ -3,11 +3,13 @@
 
 mod architecture;
 mod blocks;
+mod fixer;
 mod history;
 mod loops;
 mod observer;
 mod port;
 mod ppc;
+mod readings;
 mod translate;
 mod window;
 mod x86;
@@ -18,10 +20,12 @@ use porbeagle_isa::flow::{BranchKind, Flow};
 
 pub use architecture::{Architecture, Decoded, Exception, Response, System, Work};
 use blocks::BlockCache;
+use fixer::Fixer;
 use loops::Loops;
 use observer::Observer;
 pub use observer::{Counters, NoCounters, Step};
 pub use port::{Action, Effect, Effects, Port};
+use readings::Reader;
 
 use window::Phase;
 
@@ -53,6 +57,8 @@ pub struct Engine<'a, A: Architecture, M: Model<A>> {
     code: Code,
     observer: Observer<A>,
     options: &'a Options,
+    fixer: Option<Fixer<'a>>,
+    reader: Reader,
     phase: Phase,
     left_out: LeftOut,
     /// The instructions that had run, and the model's clock, when the totals were last zero.
@@ -84,7 +90,11 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         machine: &Machine,
         options: &'a Options,
     ) -> Self {
-        let (timed, phase) = (options.fidelity == Fidelity::Cycle, Phase::first(options));
+        let fixer = options.experiment.as_ref().map(|it| Fixer::new(&it.fix, machine));
+        // An experiment is told what the counters held.
+        let counters = if fixer.is_some() { Box::new(NoCounters) } else { counters };
+        let tries_loops = options.fidelity == Fidelity::Cycle && fixer.is_none();
+        let phase = Phase::first(options);
         Self {
             cpu,
             port: Port::new(memory),
@@ -93,11 +103,13 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             ledger: Ledger::default(),
             calls: CallStack::new(Functions::new(symbols, &options.marked_functions)),
             own_mode: 0,
-            loops: Loops::new(timed.then_some(machine.loop_alignment())),
+            loops: Loops::new(tries_loops.then_some(machine.loop_alignment())),
             progress: Progress::default(),
             code: Code::default(),
             observer: Observer::new(counters, machine, options, matches!(phase, Phase::Recording)),
             options,
+            fixer,
+            reader: Reader::new(options),
             phase,
             left_out: LeftOut::default(),
             uncounted: 0,
@@ -187,10 +199,12 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         }
         let (block, Observer { clock, counters, .. }) =
             (self.blocks.get_mut(id), &mut self.observer);
-        self.cpu.set_time_base(clock.time_base(clock.busy_cycles(&self.ledger)));
+        self.cpu.set_time_base(self.reader.read(clock.time_base(clock.busy_cycles(&self.ledger))));
         counters
             .supply(&block.operations[0], &mut self.cpu)
-            .map_err(|reason| Stop::Refused(block.address, reason))
+            .map_err(|reason| Stop::Refused(block.address, reason))?;
+        self.cpu.counter().into_iter().for_each(|value| *value = self.reader.read(*value));
+        Ok(())
     }
 
     /// Runs whole blocks until `pause` instructions have been counted, but never passes `limit`.
@@ -243,16 +257,30 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             _ => None,
         };
         let taken = next != block.end || branch.is_some_and(|branch| !branch.conditional);
-        let run = Execution { retired, effects: port.effects(), taken, next, fetch_shift: 0 };
-        if !observer.is_watching() {
-            model.time(&block.timing, run, ledger);
-        } else if observer.is_timing() {
-            observer.time(model, block, run, ledger);
+        let run = Execution {
+            retired,
+            effects: port.effects(),
+            taken,
+            next,
+            fetch_shift: 0,
+            foreseen: false,
+        };
+        if observer.is_watching()
+            && observer.is_timing()
+            && let Some(fixer) = &mut self.fixer
+        {
+            fixer.time(block, (retired, taken, next), port, model, ledger);
         } else {
-            observer.history.remember(id, run);
-        }
-        if loops.is_trying() {
-            loops.follow(block, run, model.clock());
+            if !observer.is_watching() {
+                model.time(&block.timing, run, ledger);
+            } else if observer.is_timing() {
+                observer.time(model, block, run, ledger);
+            } else {
+                observer.history.remember(id, run);
+            }
+            if loops.is_trying() {
+                loops.follow(block, run, model.clock());
+            }
         }
         ledger.totals[Event::Instructions] += retired as u64;
         ledger.totals[Event::Cycles] = model.clock() - self.clock_at_start;
@@ -322,7 +350,8 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         raiser: Option<(SiteId, A::Operation)>,
     ) -> Option<Ending> {
         self.loops.end_trial();
-        let (address, now) = (self.cpu.pc(), self.observer.clock.busy_cycles(&self.ledger));
+        let (address, now) =
+            (self.cpu.pc(), self.reader.read(self.observer.clock.busy_cycles(&self.ledger)));
         let Response { work, ending } =
             system.handle(exception, &mut self.cpu, &mut self.port, now);
         self.drop_stale_blocks();
@@ -366,6 +395,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         let (ledger, mut notes) = (std::mem::take(&mut self.ledger), Vec::new());
         let totals = ledger.totals;
         let (functions, paths) = self.calls.take(&totals, &mut notes);
+        let misaligned = ledger.misaligned_by_address();
         let (sites, miss_patterns, prefetches) = ledger.finish();
         Recording {
             fidelity: self.options.fidelity,
@@ -379,6 +409,8 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             loops: self.loops.take(),
             miss_patterns,
             prefetches,
+            misaligned,
+            readings: None,
             progress: std::mem::take(&mut self.progress).finish(totals),
             timeline: std::mem::take(&mut self.observer.timeline),
             code: Code::default(),
@@ -391,7 +423,14 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         let notes =
             [system.notes(&self.cpu), self.observer.counters.notes(), recorded.notes].concat();
         let stack = std::iter::once(address).chain(self.calls.callers()).collect();
-        Recording { ending, stack, code: self.code, notes, ..recorded }
+        Recording {
+            ending,
+            stack,
+            code: self.code,
+            notes,
+            readings: self.reader.finish(),
+            ..recorded
+        }
     }
 }
 

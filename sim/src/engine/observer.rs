@@ -105,6 +105,8 @@ pub struct Observer<A: Architecture> {
     pub history: History,
     /// Whether the guest's clock counts cycles while blocks are timed.
     follows_cycles: bool,
+    /// Whether a fix must see every block.
+    is_fixing: bool,
     /// Whether the next block needs more than to be timed.
     is_watching: bool,
     tallies: Box<[Tally]>,
@@ -132,7 +134,8 @@ impl<A: Architecture> Observer<A> {
             is_timing,
             history: History::default(),
             follows_cycles,
-            is_watching: options.timeline > 0 || !is_timing,
+            is_fixing: options.experiment.is_some(),
+            is_watching: options.timeline > 0 || !is_timing || options.experiment.is_some(),
             tallies: vec![Tally::default(); BLOCK_LIMIT].into(),
         }
     }
@@ -160,8 +163,10 @@ impl<A: Architecture> Observer<A> {
     }
 
     fn decide_whether_to_watch(&mut self) {
-        self.is_watching =
-            !self.is_timing || self.is_counting || self.timeline.len() < self.timeline_length;
+        self.is_watching = !self.is_timing
+            || self.is_fixing
+            || self.is_counting
+            || self.timeline.len() < self.timeline_length;
     }
 
     pub fn review(&mut self, address: u64, cpu: &mut A) -> Result<(), String> {

@@ -41,7 +41,8 @@ impl Effect {
     /// One word of the access of a multiple-word or string instruction.
     pub fn piece(&self, number: u8) -> Self {
         let offset = 4 * u16::from(number);
-        let (address, size) = (self.address.wrapping_add(offset.into()), self.size - offset);
+        let (address, size) =
+            (self.address.wrapping_add(offset.into()), self.size.saturating_sub(offset));
         Self { address, size: size.min(4), ..*self }
     }
 }

@@ -12,6 +12,14 @@ impl Architecture for Cpu {
 
     const LONGEST: usize = 4;
 
+    /// `dcbt 0,r2` and `dcbzl 0,r2`, which a G4 runs as `dcbz`.
+    const PREFETCH: &[u8] = &0x7c00_122c_u32.to_be_bytes();
+    const ZERO_LINE: Option<&[u8]> = Some(&0x7c20_17ec_u32.to_be_bytes());
+
+    fn nop(_: u8) -> Vec<u8> {
+        0x6000_0000_u32.to_be_bytes().into()
+    }
+
     fn decode(&self, address: u64, bytes: &[u8]) -> Option<Decoded<Self>> {
         let word = u32::from_be_bytes(*bytes.first_chunk()?);
         let instruction = Instruction::decode_on(&self.model, word);
@@ -56,6 +64,10 @@ impl Architecture for Cpu {
 
     fn is_supervisor(&self) -> bool {
         self.msr() & msr::PR == 0
+    }
+
+    fn counter(&mut self) -> Option<&mut u64> {
+        Some(&mut self.monitor.value)
     }
 
     fn set_time_base(&mut self, ticks: u64) {

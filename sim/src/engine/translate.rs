@@ -56,6 +56,8 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
 
         memory.watch_code(address, size);
         self.code.insert(address, &bytes[..size]);
+        let patch =
+            self.fixer.as_ref().and_then(|it| it.patch(&mut located, &self.cpu, &mut self.model));
         let mut block = Block {
             address,
             mode: self.mode(),
@@ -63,6 +65,7 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
             last_address: located.last().map_or(address, |last| last.address),
             operations: operations.into(),
             timing: self.model.lower(&located),
+            patch,
             function,
             marked,
             reads_clock,

@@ -91,8 +91,14 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
         while let Some((past, effects)) = history.take_oldest() {
             self.port.restore(effects);
             let (retired, effects) = (past.retired.into(), self.port.effects());
-            let run =
-                Execution { retired, effects, taken: past.taken, next: past.next, fetch_shift: 0 };
+            let run = Execution {
+                retired,
+                effects,
+                taken: past.taken,
+                next: past.next,
+                fetch_shift: 0,
+                foreseen: false,
+            };
             self.model.time(&self.blocks.get_mut(past.block as usize).timing, run, &mut Discard);
         }
     }

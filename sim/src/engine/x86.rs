@@ -11,6 +11,14 @@ impl Architecture for Cpu {
 
     const LONGEST: usize = Instruction::LONGEST;
 
+    /// `prefetcht0 (%esp)`.
+    const PREFETCH: &[u8] = &[0x0f, 0x18, 0x0c, 0x24];
+    const ZERO_LINE: Option<&[u8]> = None;
+
+    fn nop(length: u8) -> Vec<u8> {
+        (1..length).map(|_| 0x66).chain([0x90]).collect()
+    }
+
     fn decode(&self, address: u64, bytes: &[u8]) -> Option<Decoded<Self>> {
         let instruction = Instruction::decode(self.bits, address, bytes)?;
         Some(Decoded {

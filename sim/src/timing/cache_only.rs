@@ -119,6 +119,10 @@ impl<A: Architecture, P: Predictor<A>> Model<A> for CacheOnly<P> {
         }
     }
 
+    fn memory(&mut self) -> Option<&mut Hierarchy> {
+        Some(&mut self.memory)
+    }
+
     fn fork(&mut self) -> Self {
         self.clone()
     }
@@ -136,6 +140,7 @@ impl<A: Architecture, P: Predictor<A>> Model<A> for CacheOnly<P> {
         self.now += run.retired as u64;
         if let Some(branch) = block.branch.as_ref().filter(|_| run.retired == block.sites.len())
             && self.predictor.mispredicts(branch, run.taken, run.next)
+            && !run.foreseen
         {
             sink.count(block.sites[run.retired - 1], Event::BranchMispredicts, 1);
         }

@@ -26,6 +26,7 @@ use queues::{History, Trio};
 use recent_stores::{Overlap, RecentStores};
 use stamp::Stamp;
 
+use crate::cache::Hierarchy;
 use crate::counts::{Sink, SiteId};
 use crate::engine::{Architecture, Effects};
 
@@ -52,6 +53,8 @@ pub struct Execution<'a> {
     /// Fetch the block as though it lay this many bytes later. Caches and predictors still see its
     /// real address.
     pub fetch_shift: u64,
+    /// Take its branch to be predicted rightly, whatever the predictors say.
+    pub foreseen: bool,
 }
 
 /// A processor and its memory system, at one fidelity.
@@ -67,6 +70,11 @@ pub trait Model<A: Architecture>: Sized {
 
     /// Charges the cycles that have been held back.
     fn settle(&mut self, _sink: &mut impl Sink) {}
+
+    /// Its caches, if it has any.
+    fn memory(&mut self) -> Option<&mut Hierarchy> {
+        None
+    }
 
     /// A copy that can go on by itself.
     fn fork(&mut self) -> Self;

@@ -88,8 +88,11 @@ impl RecentStores {
     }
 
     /// The latest store that has any of the load's offsets within a page. That is all that hardware
-    /// compares at first.
+    /// compares at first. A load of no bytes meets none.
     pub fn hazard(&self, load: &Effect) -> Hazard {
+        if load.size == 0 {
+            return Hazard::default();
+        }
         let (address, size) = (load.address as u32, u32::from(load.size));
         let meets = |store: &Store, modulus: u64| {
             let distance = |from: u32, to: u32| u64::from(to.wrapping_sub(from)) % modulus;

@@ -3,6 +3,7 @@
 mod attribution;
 mod core2_rules;
 mod figures;
+mod fixes;
 mod g4_examples;
 mod g4_rules;
 mod g5_memory;

@@ -101,14 +101,15 @@ impl Pipeline {
     #[inline(never)]
     fn issue_unusually(&mut self, uop: &Uop, ready: Stamp, turn: &mut Turn) -> (Stamp, Stamp) {
         let Some((unit, repeat)) = uop.holds else { return (ready, ready + 1) };
-        let extra = match uop.work {
-            Work::Divide { bits, extra } => {
+        let [extra, extra_hold] = match uop.work {
+            Work::Divide { bits, extra, extra_hold } => {
                 let quotient = turn.ask(Question::QuotientBits, ready).value();
-                u64::from(extra) * quotient.min(bits.into()) / u64::from(bits)
+                [extra, extra_hold]
+                    .map(|it| u64::from(it) * quotient.min(bits.into()) / u64::from(bits))
             }
-            _ => 0,
+            _ => [0; 2],
         };
-        let (latency, repeat) = (u64::from(uop.latency) + extra, u64::from(repeat) + extra);
+        let (latency, repeat) = (u64::from(uop.latency) + extra, u64::from(repeat) + extra_hold);
         let now = self.origin_cycle();
         let calendar = &mut self.units[unit as usize];
         calendar.forget_until(now);

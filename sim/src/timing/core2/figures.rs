@@ -46,15 +46,18 @@ pub fn figures(
         (confined.count() as u32).div_ceil(ports.count_ones())
     });
     let repeat = crowded.fold(held.into(), u32::max);
-    let extra = uops.iter().map(|uop| match uop.work {
-        Work::Divide { extra, .. } => u32::from(extra),
-        _ => 0,
+    let extra = uops.iter().find_map(|uop| match uop.work {
+        Work::Divide { extra, extra_hold, .. } => Some([extra, extra_hold].map(u32::from)),
+        _ => None,
     });
-    let extra: u32 = extra.sum();
+    let [extra, extra_hold] = extra.unwrap_or_default();
     let (latency, repeat) = match description.special {
         Some(Special::Repeat { .. }) => (None, None),
         Some(Special::Barrier { cycles, .. }) => (None, exactly(repeat.max(cycles.into()))),
-        _ => (latency(uops, hit).map(|least| least..=least + extra), Some(repeat..=repeat + extra)),
+        _ => (
+            latency(uops, hit).map(|least| least..=least + extra),
+            Some(repeat..=repeat + extra_hold),
+        ),
     };
     let repeats = matches!(description.special, Some(Special::Repeat { .. }));
     let misleads = match description.length_stall {

@@ -54,9 +54,15 @@ pub struct Surroundings {
     stores: StoreBuffer,
     predictor: Predictor,
     timing: Timings,
+    /// When the next load that crosses a line can start.
+    split_free: u64,
 }
 
 impl Answers<Block, Question> for Surroundings {
+    fn memory(&mut self) -> &mut Hierarchy {
+        &mut self.memory
+    }
+
     /// Gives the usual answers to the common questions in line.
     #[inline(always)]
     fn answer(
@@ -65,7 +71,7 @@ impl Answers<Block, Question> for Surroundings {
         now: u64,
         context: &mut Context<Block, impl Sink>,
     ) -> Answer {
-        let Self { memory, stores, predictor, timing } = self;
+        let Self { memory, stores, predictor, timing, .. } = self;
         let payer = &mut Payer { site: query.site, sink: context.sink };
         let line = memory.spec.line;
         let last = || context.effects.of(query.index).filter(|effect| !effect.crosses(line));
@@ -97,6 +103,9 @@ impl Answers<Block, Question> for Surroundings {
                     let Some(branch) = &context.block.branch else { return Answer::NONE };
                     let verdict = predictor.predict(branch, context.taken, context.next);
                     if verdict == Verdict::Wrong {
+                        if context.foreseen {
+                            return Answer::number(Verdict::Right as u8);
+                        }
                         payer.count(Event::BranchMispredicts, 1);
                     }
                     return Answer::number(verdict as u8);
@@ -126,6 +135,7 @@ impl Surroundings {
             stores: StoreBuffer::new(spec.queues.stores),
             predictor: Predictor::new(spec),
             timing: spec.timing.clone(),
+            split_free: 0,
         }
     }
 
@@ -218,7 +228,11 @@ impl Surroundings {
             _ => data,
         };
         if self.is_split(effect) {
-            data = data.max(data.because(Cause::SlowOperation)) + split_load.into();
+            // Both halves pass through one split register, so such loads do not overlap.
+            payer.misaligned();
+            self.split_free = self.split_free.max(now) + u64::from(split_load);
+            data = (data.max(data.because(Cause::SlowOperation)) + split_load.into())
+                .or_later(self.split_free + latency, Cause::SlowOperation);
         }
         Answer::delay(now + latency, data)
     }
@@ -250,6 +264,7 @@ impl Surroundings {
             store.leaves = store.leaves.max(written);
         }
         if self.is_split(effect) {
+            payer.misaligned();
             let turn = store.leaves.max(self.stores.empty_at());
             store.leaves = turn + u64::from(self.timing.split_store);
         }

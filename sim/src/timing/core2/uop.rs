@@ -89,10 +89,12 @@ pub enum Work {
     Prefetch,
     /// Float arithmetic, which needs an assist for denormal numbers.
     Arithmetic,
-    /// Takes up to `extra` cycles more, when the quotient has all of its `bits`.
+    /// When the quotient has all of its `bits`, it takes `extra` cycles more and holds the divider for
+    /// `extra_hold` more.
     Divide {
         bits: u8,
         extra: u8,
+        extra_hold: u8,
     },
     /// Done by renaming, with no port.
     Nothing,

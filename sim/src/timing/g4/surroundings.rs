@@ -117,6 +117,10 @@ fn is_plain(effect: &Effect) -> bool {
 }
 
 impl<R> Answers<Block<R>, Question> for Surroundings {
+    fn memory(&mut self) -> &mut Hierarchy {
+        &mut self.memory
+    }
+
     /// Gives the usual answers to the common questions in line.
     #[inline(always)]
     fn answer(
@@ -146,9 +150,8 @@ impl<R> Answers<Block<R>, Question> for Surroundings {
             ),
             _ => match query.afresh() {
                 Question::Direction => {
-                    return Answer::number(
-                        self.predictor.guess_direction(address(), context.taken),
-                    );
+                    let guess = self.predictor.guess_direction(address(), context.taken);
+                    return Answer::number(if context.foreseen { context.taken } else { guess });
                 }
                 Question::TargetCached => {
                     return Answer::number(self.targets.access_or_insert(address()));
@@ -241,9 +244,9 @@ impl Surroundings {
                     .block
                     .branch
                     .and_then(|branch| self.predictor.follow(&branch, context.next));
-                Answer::number(
-                    right.map_or(0, |right| if right { RIGHT_RETURN } else { WRONG_RETURN }),
-                )
+                Answer::number(right.map_or(0, |right| {
+                    if right || context.foreseen { RIGHT_RETURN } else { WRONG_RETURN }
+                }))
             }
             (Question::Mispredicted, _) => {
                 payer.count(Event::BranchMispredicts, 1);
@@ -285,6 +288,7 @@ impl Surroundings {
         let (mut resumed, mut data) =
             self.read(effect.address, effect, Stamp::new(now, Cause::UnitBusy), payer);
         if let Some(address) = second_half(effect) {
+            payer.misaligned();
             let second = self.read(address, effect, resumed + 1, payer);
             (resumed, data) = (second.0, data.max(second.1));
         }
@@ -360,6 +364,7 @@ impl Surroundings {
     fn translate(&mut self, effect: &Effect, now: u64, payer: &mut Payer<impl Sink>) -> Answer {
         let mut resumed = self.translated(effect.address, Stamp::new(now, Cause::UnitBusy), payer);
         if let Some(address) = second_half(effect) {
+            payer.misaligned();
             resumed = self.translated(address, resumed + 1, payer);
         }
         Answer::delay(now, resumed)

@@ -56,6 +56,10 @@ pub struct Surroundings {
 }
 
 impl Answers<Block, Question> for Surroundings {
+    fn memory(&mut self) -> &mut Hierarchy {
+        &mut self.memory
+    }
+
     /// Gives the usual answers to the common questions in line.
     #[inline(always)]
     fn answer(
@@ -87,7 +91,8 @@ impl Answers<Block, Question> for Surroundings {
                 Question::Mispredicted => {
                     let branch = context.block.branch.as_ref();
                     let wrong = branch
-                        .is_some_and(|it| predictor.mispredicts(it, context.taken, context.next));
+                        .is_some_and(|it| predictor.mispredicts(it, context.taken, context.next))
+                        && !context.foreseen;
                     if wrong {
                         payer.count(Event::BranchMispredicts, 1);
                     }
@@ -173,7 +178,8 @@ impl Surroundings {
     }
 
     /// A misaligned access is flushed, and made again as two by microcode.
-    fn split(&mut self, at: Stamp) -> Stamp {
+    fn split(&mut self, at: Stamp, payer: &mut Payer<impl Sink>) -> Stamp {
+        payer.misaligned();
         self.held_dispatch = true;
         at.because(Cause::Serialization) + self.timing.misaligned_flush.into()
     }
@@ -187,7 +193,7 @@ impl Surroundings {
     ) -> Answer {
         let mut at = self.translated(effect, Stamp::new(now, Cause::UnitBusy), payer);
         if effect.crosses(LOAD_BOUNDARY) {
-            at = self.split(at);
+            at = self.split(at, payer);
         }
         let mut forwarded = false;
         if let Some(conflict) = self.stores.conflict(effect, at.cycle()) {
@@ -209,7 +215,7 @@ impl Surroundings {
             }
         }
         if data.cycle() > 0 && effect.crosses(MISS_BOUNDARY) && !effect.crosses(LOAD_BOUNDARY) {
-            at = self.split(at);
+            at = self.split(at, payer);
         }
         Answer::delay(now, at).and(Answer::delay(at.cycle() + self.memory.spec.latency, data))
     }
@@ -241,7 +247,7 @@ impl Surroundings {
         if let Some(effect) = effect {
             at = self.translated(effect, at, payer);
             if effect.crosses(PAGE_SIZE) {
-                at = self.split(at);
+                at = self.split(at, payer);
             }
         }
         let (address, data) = (at.cycle(), store.data.max(at.cycle()));

@@ -12,6 +12,7 @@ pub(super) use state::state;
 pub use state::{State, Visitor};
 
 use super::{Execution, Located, Model, Stamp};
+use crate::cache::Hierarchy;
 use crate::counts::{Sink, SiteId};
 use crate::engine::{Architecture, Effects};
 use crate::{Cause, Stages};
@@ -63,6 +64,8 @@ pub trait Answers<Block, Question>: Clone {
         context: &mut Context<Block, impl Sink>,
     ) -> Answer;
 
+    fn memory(&mut self) -> &mut Hierarchy;
+
     fn end_block(&mut self, _context: &mut Context<Block, impl Sink>) {}
 }
 
@@ -82,6 +85,7 @@ pub struct Context<'a, B, S> {
     pub effects: Effects<'a>,
     pub taken: bool,
     pub next: u64,
+    pub foreseen: bool,
     pub sink: &'a mut S,
 }
 
@@ -286,10 +290,16 @@ impl<C: Core> Model<C::Architecture> for Pipelined<C> {
 
     #[inline(always)]
     fn time<S: Sink>(&mut self, block: &Self::Block, run: Execution, sink: &mut S) {
-        let Execution { retired, taken, next, fetch_shift, .. } = run;
+        let Execution { retired, taken, next, fetch_shift, foreseen, .. } = run;
         let outline = Outline { retired, taken, fetch_shift, wants_stages: !S::ALLOWS_MEMO };
-        let context =
-            &mut Context { block: &block.lowered, effects: run.effects, taken, next, sink };
+        let context = &mut Context {
+            block: &block.lowered,
+            effects: run.effects,
+            taken,
+            next,
+            foreseen,
+            sink,
+        };
         if S::ALLOWS_MEMO && self.memo.as_mut().is_some_and(Memo::is_worth_trying) {
             let key = block.serial << 8 | (retired as u64) << 1 | u64::from(taken);
             match self.replay(key, context) {
@@ -300,6 +310,10 @@ impl<C: Core> Model<C::Architecture> for Pipelined<C> {
             self.time_plainly(outline, context);
         }
         self.surroundings.end_block(context);
+    }
+
+    fn memory(&mut self) -> Option<&mut Hierarchy> {
+        Some(self.surroundings.memory())
     }
 
     fn fork(&mut self) -> Self {

@@ -14,14 +14,15 @@ fn operand_bytes(instruction: &Instruction) -> usize {
 
 /// The latency and the repeat both grow with the quotient.
 fn divide(bytes: usize, signed: bool) -> Cost {
-    let (uops, least, most, repeat) = match (bytes, signed) {
-        (1, _) => (3, 18, 18, 12),
-        (2, _) => (5, 18, 26, 12),
-        (4, _) => (4, 18, 42, 12),
-        (_, false) => (32, 29, 61, 18),
-        (_, true) => (56, 39, 72, 28),
+    let (uops, least, most, repeat, slowest) = match (bytes, signed) {
+        (1, _) => (3, 18, 18, 12, 12),
+        (2, _) => (5, 18, 26, 12, 20),
+        (4, _) => (4, 18, 42, 12, 36),
+        (_, false) => (32, 29, 61, 18, 37),
+        (_, true) => (56, 39, 72, 28, 40),
     };
-    let work = Work::Divide { bits: 8 * bytes as u8, extra: most - least };
+    let work =
+        Work::Divide { bits: 8 * bytes as u8, extra: most - least, extra_hold: slowest - repeat };
     single(P0, least).and(uops - 1, P015).every(repeat, Unit::Divider).doing(work)
 }
 
