@@ -4,7 +4,8 @@
 pub struct Guest {
     pub name: &'static str,
     pub about: &'static str,
-    pub source: &'static str,
+    /// The name and text of its source file, and then of the header that it includes.
+    pub files: &'static [(&'static str, &'static str)],
     pub powerpc: &'static [u8],
     pub i386: &'static [u8],
     /// The function that sets the mark on a PowerPC, and is given to `--mark` on x86.
@@ -16,7 +17,10 @@ macro_rules! guest {
         Guest {
             name: $name,
             about: $about,
-            source: include_str!(concat!("../demos/", $name, ".c")),
+            files: &[
+                (concat!($name, ".c"), include_str!(concat!("../demos/", $name, ".c"))),
+                ("guest.h", include_str!("../demos/guest.h")),
+            ],
             powerpc: include_bytes!(concat!("../demos/", $name, ".elf")),
             i386: include_bytes!(concat!("../demos/", $name, "-i386.elf")),
             marked: $marked,

@@ -113,7 +113,7 @@ impl<A: Architecture> Run<'_, A> {
     fn on(self, model: impl Model<A>) -> Recording {
         let Job { program, machine, options, monitor } = self.job;
         let os::Process { cpu, memory, mut system } = self.process;
-        Engine::new(cpu, memory, model, self.counters, program.symbols(), machine, options)
+        Engine::new(cpu, memory, model, self.counters, program, machine, options)
             .run(&mut *system, monitor)
     }
 }

@@ -152,7 +152,7 @@ pub enum Function {
         /// Its length in bytes.
         size: u64,
     },
-    /// Guest code that no symbol covers, known by where it was entered.
+    /// Guest code that no symbol covers, known by where it starts or was first entered.
     Unnamed {
         /// That address.
         address: u64,

@@ -3,6 +3,7 @@
 mod l2_miss;
 mod loop_alignment;
 mod marked_cycles;
+mod no_symbols;
 
 use porbeagle_sim::Fix;
 
@@ -10,7 +11,8 @@ use crate::profile::{Mode, Place, Profile, Scope};
 
 type Rule = fn(&Profile, Scope) -> Vec<Advisory<'_>>;
 
-const RULES: &[Rule] = &[marked_cycles::advise, l2_miss::advise, loop_alignment::advise];
+const RULES: &[Rule] =
+    &[marked_cycles::advise, l2_miss::advise, loop_alignment::advise, no_symbols::advise];
 
 /// One piece of advice.
 pub struct Advisory<'a> {

@@ -54,7 +54,7 @@ impl Demo {
             return answer(&page.finish());
         }
         if self.source {
-            return answer(self.guest.source);
+            return answer(self.guest.files[0].1);
         }
         let (guest, mut options) = (self.guest, Options::default());
         let load = |file: &[u8]| {
@@ -70,7 +70,7 @@ impl Demo {
             options.supervisor = true;
             load(guest.powerpc)?
         };
-        self.job.sources.built_in = Some((format!("{}.c", guest.name), guest.source));
+        self.job.sources.built_in = guest.files;
         self.job.profile(&program, None, options)
     }
 }

@@ -17,6 +17,7 @@ use crate::profile::Place;
 use crate::record::Record;
 use crate::report::json;
 use crate::report::text::{self, Layout};
+use crate::symbols::{Build, DebugInfo};
 
 /// The options that `run` and `demo` share.
 #[derive(Args)]
@@ -73,8 +74,15 @@ impl Job {
         let machine = machine(cpu)?.with(settings).map_err(Failure::usage)?;
         self.presentation.check(self.fidelity, machine.instruction_set() == InstructionSet::X86)?;
         options.fidelity = self.fidelity;
+        let mut build = Build::of(program);
+        let debug = self.sources.debug_file(&mut build, origin)?;
+        let named = debug.as_ref().map_or(Ok(None), |debug| debug.name_program(program));
+        let named = named.map_err(Failure::cannot_go_on)?;
+        let program = named.as_ref().unwrap_or(program);
         self.window.apply(program, &mut options)?;
-        let inputs = Vec::from_iter(origin.into_iter().chain(self.cpu.as_deref()));
+        let debug_path = debug.as_ref().map(|debug| &*debug.path);
+        let inputs =
+            Vec::from_iter([origin, debug_path, self.cpu.as_deref()].into_iter().flatten());
         let saved = self.output.map(|path| Destination::for_profile(&path, &inputs)).transpose()?;
         let json = self.json.map(|path| Destination::open("--json", &path, &inputs)).transpose()?;
         if saved.as_ref().zip(json.as_ref()).is_some_and(|(saved, json)| saved.is_same_as(json)) {
@@ -83,6 +91,11 @@ impl Job {
 
         let recording = watch::run(program, &machine, options, !self.quiet);
         let mut record = Record::new(recording.map_err(Failure::cannot_go_on)?, program, &machine);
+        match &debug {
+            Some(debug) => debug.add_lines(&mut record),
+            None if build.debug_info == DebugInfo::Mismatched => record.images[0].build = build,
+            None => {}
+        }
         if saved.is_some() {
             self.sources.keep_text(&mut record, origin);
         }

@@ -36,7 +36,8 @@ Examples:
 
 impl Merge {
     pub fn execute(self) -> Result<u8, Failure> {
-        let destination = Destination::for_profile(&self.output, &[])?;
+        let destination =
+            Destination::for_profile(&self.output, self.sources.symbols.as_deref().as_slice())?;
         let (first, others) = (&self.profiles[0], &self.profiles[1..]);
         let mut sum = self.sources.open(first)?;
         for path in others {

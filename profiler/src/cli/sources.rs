@@ -7,12 +7,20 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 
 use super::Failure;
 use crate::record::Record;
-use crate::symbols::{self, SourceSearch};
+use crate::symbols::{self, Build, DebugFile, SourceSearch};
 
 /// The options that every command with a profile shares.
 #[derive(Args, Default)]
 #[command(next_help_heading = "Symbols and source")]
 pub struct Sources {
+    /// Take names and lines from an unstripped copy of the program, or from its debug file
+    #[arg(long, value_name = "FILE")]
+    pub symbols: Option<PathBuf>,
+
+    /// Look for separate debug files in this folder too. It can be given again
+    #[arg(long, value_name = "DIR", value_parser = folder(), conflicts_with = "symbols")]
+    debug_dir: Vec<PathBuf>,
+
     /// Look for source files in this folder too. It can be given again
     #[arg(long, value_name = "DIR", value_parser = folder())]
     source_path: Vec<PathBuf>,
@@ -25,9 +33,9 @@ pub struct Sources {
     #[arg(long, conflicts_with_all = ["source_path", "source_map"])]
     no_source: bool,
 
-    /// The name and text of a demo's source file.
+    /// The name and text of each of a demo's source files.
     #[arg(skip)]
-    pub built_in: Option<(String, &'static str)>,
+    pub built_in: &'static [(&'static str, &'static str)],
 }
 
 fn existing(folder: PathBuf) -> Result<PathBuf, String> {
@@ -44,11 +52,24 @@ fn moved_folder(text: &str) -> Result<(String, String), String> {
 }
 
 impl Sources {
+    /// The file that `--symbols` names, or else one that is found for the program at `origin`.
+    pub fn debug_file(
+        &self,
+        build: &mut Build,
+        origin: Option<&Path>,
+    ) -> Result<Option<DebugFile>, Failure> {
+        let Some(path) = &self.symbols else {
+            return Ok(build.find_debug_file(origin, &self.debug_dir));
+        };
+        let fix = "name this program as it was before `strip`, or its debug file";
+        let refuse = |why| Failure::usage(format!("--symbols: {path:?} {why}: {fix}"));
+        build.open(path).map(Some).map_err(refuse)
+    }
+
     /// Gives `record` the source text that it lacks. Its lines came from `program`.
     pub fn keep_text(&self, record: &mut Record, program: Option<&Path>) {
         if !self.no_source {
-            let built_in = self.built_in.as_ref().map(|(name, text)| (name.as_str(), *text));
-            let (folders, moves) = (&self.source_path[..], &self.source_map[..]);
+            let (folders, moves, built_in) = (&*self.source_path, &*self.source_map, self.built_in);
             symbols::keep_text(record, &SourceSearch { folders, moves, program, built_in });
         }
     }
@@ -57,10 +78,17 @@ impl Sources {
     pub fn open(&self, path: &Path) -> Result<Record, Failure> {
         let mut record = Record::open(path)
             .map_err(|error| Failure::cannot_go_on(format!("{path:?} {error}")))?;
+        let is_asked = self.symbols.is_some() || !self.debug_dir.is_empty();
+        let debug = is_asked.then(|| self.debug_file(&mut record.images[0].build, None));
+        let debug = debug.transpose()?.flatten();
+        if let Some(debug) = &debug {
+            debug.name_functions(&mut record).map_err(Failure::cannot_go_on)?;
+            debug.add_lines(&mut record);
+        }
         if self.no_source {
             record.sources.forget_text();
-        } else if !(self.source_path.is_empty() && self.source_map.is_empty()) {
-            self.keep_text(&mut record, None);
+        } else if debug.is_some() || !self.source_path.is_empty() || !self.source_map.is_empty() {
+            self.keep_text(&mut record, debug.as_ref().map(|debug| &*debug.path));
         }
         Ok(record)
     }

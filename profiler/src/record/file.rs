@@ -146,6 +146,7 @@ impl Record {
             && [self.runs, machine.megahertz, machine.line_bytes, machine.loop_alignment]
                 .iter()
                 .all(|it| (1..1 << 32).contains(it))
+            && !self.images.is_empty()
             && self.sources.is_consistent()
     }
 }

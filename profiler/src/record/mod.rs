@@ -23,7 +23,7 @@ use porbeagle_sim::{
 use serde::{Deserialize, Serialize};
 
 use crate::profile::Mode;
-use crate::symbols::{self, SourceMap};
+use crate::symbols::{self, Build, SourceMap};
 pub use file::OpenError;
 use machine::MachineFacts;
 use stack::Stack;
@@ -64,6 +64,8 @@ pub struct Image {
     pub slide: u64,
     /// The CRC-32 of its code.
     pub checksum: u32,
+    #[serde(default)]
+    pub build: Build,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -204,6 +206,12 @@ impl Image {
         let start = program.code().map(|(start, _)| start).min().unwrap_or(0);
         let end = program.code().map(|(start, bytes)| start + bytes.len() as u64).max();
         let (name, slide) = (program.name().into(), program.slide());
-        Self { name, addresses: start..end.unwrap_or(0), slide, checksum: crc.sum() }
+        Self {
+            name,
+            addresses: start..end.unwrap_or(0),
+            slide,
+            checksum: crc.sum(),
+            build: Build::of(program),
+        }
     }
 }

@@ -1,7 +1,9 @@
 //! Source locations from the DWARF sections of an ELF file.
 
 use std::borrow::Cow;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
+use std::sync::Arc;
 
 use addr2line::gimli::{self, DwarfSections, EndianSlice, RunTimeEndian};
 use addr2line::{Context, Location};
@@ -9,63 +11,144 @@ use object::{Object, ObjectSection};
 
 use super::{Frame, SourceLine, SourceMap};
 
-/// A file's debugging sections, uncompressed. Those that it lacks are empty.
-pub struct Sections<'a> {
-    data: DwarfSections<Cow<'a, [u8]>>,
-    endian: RunTimeEndian,
+type Reader<'a> = EndianSlice<'a, RunTimeEndian>;
+
+/// The lines of the code in each of `ranges`, which ran `slide` above its place in `file`, and
+/// whether all that was read was sound.
+pub fn lines(
+    file: &[u8],
+    ranges: impl Iterator<Item = Range<u64>>,
+    slide: u64,
+) -> (SourceMap, bool) {
+    let Some((sections, endian)) = sections(file) else { return Default::default() };
+    let dwarf = sections.borrow(|data| EndianSlice::new(data, endian));
+    let Ok(context) = Context::from_dwarf(dwarf) else { return Default::default() };
+    let (map, known, strings, found) = Default::default();
+    let mut reader = LineReader { context: &context, slide, map, known, strings, found };
+    let mut is_sound = true;
+    for range in ranges {
+        if range.end - range.start > 1 || reader.map.line(range.start).is_none() {
+            is_sound &= reader.add(range).is_ok();
+        }
+    }
+    (reader.map, is_sound)
 }
 
-/// Absent if the file's section table or a section is damaged.
-pub fn sections(file: &[u8]) -> Option<Sections<'_>> {
+/// Uncompressed. Those that the file lacks are empty.
+fn sections(file: &[u8]) -> Option<(DwarfSections<Cow<'_, [u8]>>, RunTimeEndian)> {
     let file = object::File::parse(file).ok()?;
     let data = DwarfSections::load(|id| {
-        let section = file.section_by_name(id.name());
+        // The lists of where variables live are the bulk of an optimised program's DWARF.
+        let section = file.section_by_name(id.name()).filter(|_| !id.name().contains("_loc"));
         section.map_or(Ok(Cow::default()), |section| section.uncompressed_data())
     });
     let endian = if file.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
-    Some(Sections { data: data.ok()?, endian })
+    Some((data.ok()?, endian))
 }
 
-pub struct Dwarf<'a>(Context<EndianSlice<'a, RunTimeEndian>>);
+/// A frame, with its file and its function known by where their names are in memory.
+type FrameKey = (*const str, u32, Option<(*const [u8], u32)>);
 
-impl<'a> Dwarf<'a> {
-    /// Absent if the list of compilation units is damaged.
-    pub fn new(sections: &'a Sections) -> Option<Self> {
-        let dwarf = sections.data.borrow(|data| EndianSlice::new(data, sections.endian));
-        Context::from_dwarf(dwarf).ok().map(Self)
-    }
+struct LineReader<'c, 'a> {
+    context: &'c Context<Reader<'a>>,
+    slide: u64,
+    map: SourceMap,
+    known: HashMap<FrameKey, u32>,
+    strings: HashMap<&'c [u8], Arc<str>>,
+    /// The location and function of each frame at one address, innermost first.
+    found: Vec<(Location<'c>, &'c [u8])>,
+}
 
-    /// Adds the lines of the code at `addresses`, which ran `slide` above its place in the file.
-    pub fn add_lines(
-        &self,
-        addresses: Range<u64>,
-        slide: u64,
-        map: &mut SourceMap,
-    ) -> gimli::Result<()> {
-        let [start, end] = [addresses.start, addresses.end].map(|it| it.saturating_sub(slide));
-        for (address, length, _) in self.0.find_location_range(start, end)? {
-            let (mut found, mut frames) =
-                (self.0.find_frames(address).skip_all_loads()?, Vec::new());
-            while let Some(frame) = found.next()? {
-                frames.push(frame);
+impl<'c> LineReader<'c, '_> {
+    fn add(&mut self, addresses: Range<u64>) -> gimli::Result<()> {
+        let [start, end] = [addresses.start, addresses.end].map(|it| it.saturating_sub(self.slide));
+        for (address, length, location) in self.context.find_location_range(start, end)? {
+            // The line table stands alone, as it must when the rest is in a file that we lack.
+            if self.find_frames(address).is_err() || self.found.is_empty() {
+                self.found = vec![(location, &[])];
             }
             let mut caller = None;
-            for frame in frames.iter().rev() {
-                let Some(Location { file: Some(file), line: Some(line), .. }) = frame.location
-                else {
-                    continue;
-                };
-                let name = frame.function.as_ref().and_then(|name| name.raw_name().ok());
-                let inlined = caller.map(|caller| (name.unwrap_or_default().into(), caller));
-                caller = Some(
-                    map.frame(Frame { source: SourceLine { file: file.into(), line }, inlined }),
-                );
+            while let Some((location, function)) = self.found.pop() {
+                if let Location { file: Some(file), line: Some(line), .. } = location {
+                    let inlined = caller.map(|caller| (function, caller));
+                    caller = Some(self.frame(address, file, line, inlined));
+                }
             }
-            let address = address.saturating_add(slide);
-            caller
-                .into_iter()
-                .for_each(|frame| map.insert(address..address.saturating_add(length), frame));
+            if let Some(frame) = caller {
+                let address = address.saturating_add(self.slide);
+                self.map.insert(address..address.saturating_add(length), frame);
+            }
+        }
+        if let Some(first) = self.map.outermost(addresses.start).filter(|_| end - start > 1)
+            && let Some(line) = self.declared_line(start).filter(|it| (1..first.line).contains(it))
+        {
+            self.map.set_heading(addresses.start, SourceLine { file: first.file.clone(), line });
         }
         Ok(())
+    }
+
+    /// The line that names the function at `address`. A copy or a definition may leave that to the
+    /// entry that it refers to.
+    fn declared_line(&self, address: u64) -> Option<u32> {
+        let unit = self.context.find_dwarf_and_unit(address).skip_all_loads()?;
+        let mut frames = self.context.find_frames(address).skip_all_loads().ok()?;
+        let function = std::iter::from_fn(|| frames.next().ok()?).last()?;
+        let entries = std::iter::successors(unit.entry(function.dw_die_offset?).ok(), |entry| {
+            let origin = entry.attr_value(gimli::DW_AT_abstract_origin);
+            match origin.or(entry.attr_value(gimli::DW_AT_specification))? {
+                gimli::AttributeValue::UnitRef(offset) => unit.entry(offset).ok(),
+                _ => None,
+            }
+        });
+        let line = entries.take(3).find_map(|entry| entry.attr_value(gimli::DW_AT_decl_line));
+        line?.udata_value()?.try_into().ok()
+    }
+
+    fn find_frames(&mut self, address: u64) -> gimli::Result<()> {
+        let mut frames = self.context.find_frames(address).skip_all_loads()?;
+        while let Some(frame) = frames.next()? {
+            let function = frame.function.map_or(&[][..], |function| function.name.slice());
+            self.found.extend(frame.location.map(|location| (location, function)));
+        }
+        Ok(())
+    }
+
+    fn frame(
+        &mut self,
+        address: u64,
+        file: &'c str,
+        line: u32,
+        inlined: Option<(&'c [u8], u32)>,
+    ) -> u32 {
+        let key: FrameKey = (file, line, inlined.map(|(name, id)| (std::ptr::from_ref(name), id)));
+        if let Some(&id) = self.known.get(&key) {
+            return id;
+        }
+        let is_new_file = !self.strings.contains_key(file.as_bytes());
+        let source = SourceLine { file: self.string(file.as_bytes()), line };
+        if is_new_file && let Some(digest) = self.digest(address, file) {
+            self.map.set_digest(source.file.clone(), digest);
+        }
+        let inlined = inlined.map(|(name, caller)| (self.string(name), caller));
+        let id = self.map.frame(Frame { source, inlined });
+        self.known.insert(key, id);
+        id
+    }
+
+    fn string(&mut self, bytes: &'c [u8]) -> Arc<str> {
+        self.strings.entry(bytes).or_insert_with(|| String::from_utf8_lossy(bytes).into()).clone()
+    }
+
+    /// The MD5 that the DWARF 5 line table for `address` gives for `file`, if it leaves no doubt.
+    fn digest(&self, address: u64, file: &str) -> Option<[u8; 16]> {
+        let unit = self.context.find_dwarf_and_unit(address).skip_all_loads()?;
+        let header = unit.line_program.as_ref()?.header();
+        let entries = header.file_names().iter().filter(|entry| {
+            let name = unit.attr_string(entry.path_name());
+            name.is_ok_and(|name| std::path::Path::new(file).ends_with(&*name.to_string_lossy()))
+        });
+        let mut digests = BTreeSet::from_iter(entries.map(|entry| *entry.md5()));
+        digests.remove(&[0; 16]);
+        digests.pop_first().filter(|_| digests.is_empty())
     }
 }

@@ -66,6 +66,9 @@ pub struct SourceMap {
     text: BTreeMap<Arc<str>, BTreeMap<u32, String>>,
     #[serde(default)]
     problems: BTreeMap<Arc<str>, TextProblem>,
+    /// By a function's address, the line with its name. Optimised code may start well below that.
+    #[serde(default)]
+    headings: BTreeMap<u64, SourceLine>,
     /// The MD5 of each file for which the compiler gave one.
     #[serde(default)]
     digests: BTreeMap<Arc<str>, [u8; 16]>,
@@ -128,8 +131,20 @@ impl SourceMap {
         };
     }
 
+    pub(super) fn heading(&self, function: u64) -> Option<&SourceLine> {
+        self.headings.get(&function)
+    }
+
+    pub(super) fn set_heading(&mut self, function: u64, source: SourceLine) {
+        self.headings.insert(function, source);
+    }
+
     pub(super) fn digest(&self, file: &str) -> Option<[u8; 16]> {
         self.digests.get(file).copied()
+    }
+
+    pub(super) fn set_digest(&mut self, file: Arc<str>, digest: [u8; 16]) {
+        self.digests.insert(file, digest);
     }
 
     pub(super) fn all_lines(&self) -> impl Iterator<Item = &SourceLine> {
@@ -164,6 +179,7 @@ impl SourceMap {
         for (start, (end, frame)) in other.stretches {
             self.stretches.entry(start).or_insert((end, ids[frame as usize]));
         }
+        self.headings.extend(other.headings);
         self.digests.extend(other.digests);
         for (file, problem) in other.problems {
             self.problems.entry(file).or_insert(problem);

@@ -25,8 +25,8 @@ pub struct SourceSearch<'a> {
     pub moves: &'a [(String, String)],
     /// The file that gave the lines. A relative path starts in its folder, or in one above.
     pub program: Option<&'a Path>,
-    /// The name and text of a file that is part of the command.
-    pub built_in: Option<(&'a str, &'a str)>,
+    /// The name and text of each file, if the program is part of the command.
+    pub built_in: &'a [(&'a str, &'a str)],
 }
 
 /// The lines that are wanted of one file.
@@ -36,18 +36,23 @@ struct Wanted {
     last: u32,
 }
 
-/// Gives `record` the text that it lacks, or the reason why it cannot be had.
+/// Gives `record` the text that it lacks or doubts, or the reason why it cannot be had.
 pub fn keep_text(record: &mut Record, search: &SourceSearch) {
     let built = search.program.and_then(modified);
     for (file, wanted) in wanted(record) {
         let map = &mut record.sources;
         let is_kept = |line| map.text(&file, line).is_some();
-        if !wanted.spans.iter().all(|&(first, last)| is_kept(first) && is_kept(last)) {
-            let (lines, problem) = match search.find(&file, &wanted, map, built) {
-                Ok(found) => found,
-                Err(problem) => (BTreeMap::new(), Some(problem)),
-            };
-            map.set_text(file, lines, problem);
+        let is_whole = wanted.spans.iter().all(|&(first, last)| is_kept(first) && is_kept(last));
+        if is_whole && map.problem(&file).is_none() {
+            continue;
+        }
+        match search.find(&file, &wanted, map, built) {
+            // Text that is in doubt gives way only to other text.
+            Ok((lines, _))
+                if is_whole && lines.iter().all(|(&n, it)| map.text(&file, n) == Some(it)) => {}
+            Ok((lines, doubt)) => map.set_text(file, lines, doubt),
+            Err(_) if is_whole => {}
+            Err(problem) => map.set_text(file, BTreeMap::new(), Some(problem)),
         }
     }
 }
@@ -62,7 +67,8 @@ fn wanted(record: &Record) -> BTreeMap<Arc<str>, Wanted> {
     };
     for extent in record.extents() {
         let mut bounds: BTreeMap<&Arc<str>, (u32, u32)> = BTreeMap::new();
-        for source in record.sources.outermost_in(extent) {
+        let heading = record.sources.heading(extent.start);
+        for source in record.sources.outermost_in(extent).chain(heading) {
             let (first, last) = bounds.entry(&source.file).or_insert((source.line, source.line));
             (*first, *last) = (source.line.min(*first), source.line.max(*last));
         }
@@ -101,9 +107,8 @@ impl SourceSearch<'_> {
         map: &SourceMap,
         built: Option<SystemTime>,
     ) -> Result<(BTreeMap<u32, String>, Option<TextProblem>), TextProblem> {
-        if let Some((name, text)) = self.built_in {
-            let is_it = Path::new(file).ends_with(name).then_some(text.as_bytes());
-            return Ok((wanted.pick(is_it.ok_or(TextProblem::NotFound)?)?, None));
+        if let Some((_, text)) = self.built_in.iter().find(|it| Path::new(file).ends_with(it.0)) {
+            return Ok((wanted.pick(text.as_bytes())?, None));
         }
         let (mut problem, digest) = (TextProblem::NotFound, map.digest(file));
         for path in self.places(file) {
@@ -111,7 +116,7 @@ impl SourceSearch<'_> {
                 Err(Unread::Missing) => continue,
                 Err(Unread::TooLarge) => Err(TextProblem::TooLarge),
                 Err(_) => Err(TextProblem::Unreadable),
-                Ok(bytes) if digest.is_some_and(|it| it != md5::compute(&bytes).0) => {
+                Ok(bytes) if digest.is_some_and(|it| !has_digest(&bytes, it)) => {
                     Err(TextProblem::Differs)
                 }
                 Ok(bytes) => wanted.pick(&bytes),
@@ -153,6 +158,12 @@ impl SourceSearch<'_> {
         }
         places
     }
+}
+
+/// GNU as writes a digest as one number, and so backwards for a little-endian processor.
+fn has_digest(bytes: &[u8], digest: [u8; 16]) -> bool {
+    let own = md5::compute(bytes).0;
+    own == digest || own.into_iter().rev().eq(digest)
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {

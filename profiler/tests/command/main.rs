@@ -15,5 +15,7 @@ mod merge;
 mod output;
 mod repeatability;
 mod saved;
+mod source_text;
 mod support;
+mod symbols;
 mod text;

@@ -37,7 +37,7 @@ pub struct Call {
 #[derive(Clone, Copy)]
 pub struct Arrival {
     pub address: u64,
-    /// Absent if it has no name.
+    /// Absent if it is in no known function.
     pub function: Option<FunctionId>,
     /// The instruction that ran last.
     pub from: u64,
@@ -54,7 +54,7 @@ pub struct CallStack<'a> {
     pub functions: Functions<'a>,
     tree: CallTree,
     frames: Vec<Frame>,
-    /// The named function, or lack of one, whose blocks belong to the open path.
+    /// The known function, or lack of one, whose blocks belong to the open path.
     settled_in: Option<Option<FunctionId>>,
     pending_call: Option<Call>,
     /// The path and the state of the mark that are being charged, and the totals when that began.
@@ -171,7 +171,7 @@ impl<'a> CallStack<'a> {
         self.frames.last().is_some_and(|top| self.matches(top, function))
     }
 
-    /// Code with no name belongs to whichever frame with no name reached it.
+    /// Code in no known function belongs to whichever frame with no name reached it.
     fn matches(&self, frame: &Frame, function: Option<FunctionId>) -> bool {
         match function {
             Some(id) => frame.edge.function == id,
@@ -294,7 +294,7 @@ impl<'a> CallStack<'a> {
         let message = losses.into_iter().rfind(|(happened, _)| *happened);
         notes.extend(message.map(|(_, message)| Note { message, address: None }));
 
-        let mut used = Functions::new(&[], &[]);
+        let mut used = Functions::new(&[], &[], &[]);
         for path in &mut tree.paths {
             path.function = used.id(self.functions.get(path.function).clone());
         }

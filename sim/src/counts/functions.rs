@@ -1,5 +1,7 @@
 //! Gives each function a number, and says which one an address is in.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use crate::{Function, Symbol};
@@ -10,6 +12,7 @@ pub type FunctionId = u32;
 /// The functions met so far, numbered in that order.
 pub struct Functions<'a> {
     symbols: &'a [Symbol],
+    unnamed: &'a [Range<u64>],
     marked_starts: &'a [u64],
     list: Vec<Function>,
     is_marked: Vec<bool>,
@@ -17,10 +20,10 @@ pub struct Functions<'a> {
 }
 
 impl<'a> Functions<'a> {
-    /// The symbols must be sorted by address and must not overlap.
-    pub fn new(symbols: &'a [Symbol], marked_starts: &'a [u64]) -> Self {
+    /// The symbols must be sorted by address and must not overlap, and so must the unnamed functions.
+    pub fn new(symbols: &'a [Symbol], unnamed: &'a [Range<u64>], marked_starts: &'a [u64]) -> Self {
         let (list, is_marked, ids) = Default::default();
-        Self { symbols, marked_starts, list, is_marked, ids }
+        Self { symbols, unnamed, marked_starts, list, is_marked, ids }
     }
 
     pub fn id(&mut self, function: Function) -> FunctionId {
@@ -42,7 +45,7 @@ impl<'a> Functions<'a> {
         self.is_marked[id as usize]
     }
 
-    /// The named function that holds `address`, and the next address at which that answer changes.
+    /// The function that is known to hold `address`, and the next address at which that answer changes.
     pub fn locate(&mut self, address: u64) -> (Option<FunctionId>, u64) {
         let after = self.symbols.partition_point(|symbol| symbol.address <= address);
         match self.symbols[..after].last() {
@@ -51,8 +54,25 @@ impl<'a> Functions<'a> {
                     self.id(Function::Named { name: name.clone(), address: *start, size: *size });
                 (Some(id), start.saturating_add(*size))
             }
-            _ => (None, self.symbols.get(after).map_or(u64::MAX, |next| next.address)),
+            before => {
+                let start = before.map_or(0, |symbol| symbol.address + symbol.size);
+                let end = self.symbols.get(after).map_or(u64::MAX, |next| next.address);
+                self.locate_unnamed(address, start..end)
+            }
         }
+    }
+
+    /// The same within a gap between symbols. If a function's length is not known, only its first
+    /// block is known to be its own.
+    fn locate_unnamed(&mut self, address: u64, gap: Range<u64>) -> (Option<FunctionId>, u64) {
+        let after = self.unnamed.partition_point(|function| function.start <= address);
+        let next = self.unnamed.get(after).map_or(gap.end, |next| next.start.min(gap.end));
+        let (start, end) = match self.unnamed[..after].last().filter(|it| it.start >= gap.start) {
+            Some(function) if function.contains(&address) => (function.start, function.end),
+            Some(function) if function.start == address => (address, next),
+            _ => return (None, next),
+        };
+        (Some(self.id(Function::Unnamed { address: start })), end.min(next))
     }
 
     pub fn finish(self) -> Vec<Function> {

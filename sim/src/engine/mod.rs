@@ -32,7 +32,7 @@ use window::Phase;
 use crate::counts::{Arrival, Call, CallStack, Functions, Ledger, Progress, SiteId};
 use crate::memory::Memory;
 use crate::timing::{Execution, Model};
-use crate::{Code, Counts, Ending, Event, Fidelity, LeftOut, Machine, Options, Recording, Symbol};
+use crate::{Code, Counts, Ending, Event, Fidelity, LeftOut, Machine, Options, Program, Recording};
 
 /// Instructions between calls to the monitor.
 const QUANTUM: u64 = 1 << 20;
@@ -86,7 +86,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         memory: Memory,
         model: M,
         counters: Box<dyn Counters<A>>,
-        symbols: &'a [Symbol],
+        program: &'a Program,
         machine: &Machine,
         options: &'a Options,
     ) -> Self {
@@ -101,7 +101,11 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             model,
             blocks: BlockCache::new(),
             ledger: Ledger::default(),
-            calls: CallStack::new(Functions::new(symbols, &options.marked_functions)),
+            calls: CallStack::new(Functions::new(
+                program.symbols(),
+                &program.unnamed,
+                &options.marked_functions,
+            )),
             own_mode: 0,
             loops: Loops::new(tries_loops.then_some(machine.loop_alignment())),
             progress: Progress::default(),

@@ -1,16 +1,18 @@
 //! Static ELF executables.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use goblin::container::Ctx;
 use goblin::elf::dynamic::DF_1_PIE;
 use goblin::elf::header::{self, Header};
 use goblin::elf::program_header::{PT_GNU_STACK, PT_INTERP, PT_LOAD};
-use goblin::elf::{Elf, ProgramHeader, sym};
+use goblin::elf::section_header::SHT_NOBITS;
+use goblin::elf::{Elf, ProgramHeader, SectionHeader, sym};
 
 use super::identify::{LINK, REBUILD};
 use super::symbols::{self, Label, RESOLVER};
-use super::{Image, Segment, Start, Symbol, Target, ppc64, x86};
+use super::{Image, Program, Segment, Start, Symbol, Target, ppc64, unnamed, x86};
 use crate::memory::Protection;
 
 /// Linux refuses a larger table of program headers.
@@ -20,20 +22,64 @@ const HEADER_TABLE_LIMIT: u64 = 65536;
 /// addresses as `objdump` shows them.
 const SLIDE: u64 = 0x1000_0000;
 
-/// The error goes on from the file's name.
-pub fn load(file: Vec<u8>) -> Result<(Image, Vec<Symbol>), String> {
-    let file = Arc::new(file);
-    let is_64 = file.get(header::EI_CLASS) == Some(&header::ELFCLASS64);
-    require_length(&file, if is_64 { 64 } else { 52 })?;
-    let header = Elf::parse_header(&file).map_err(damaged)?;
-    let target = target(&header, is_64)?;
-    check_tables(&header, &file)?;
-    let elf = Elf::parse(&file).map_err(damaged)?;
+/// The symbols are those of `names`, if that is given. The error goes on from a file's name.
+pub fn load(name: &str, file: Arc<Vec<u8>>, names: Option<&[u8]>) -> Result<Program, String> {
+    let (elf, target) = parse(&file)?;
     check_kind(&elf)?;
+    let mut image = image(&elf, target, &file)?;
+    find_entry(&elf, &mut image)?;
+    let names = names.map(parse).transpose()?;
+    let mut symbols = functions(&elf, names.as_ref().map_or(&elf, |(it, _)| it), &image);
+    let mut unnamed = unnamed::functions(&elf, &image, &symbols);
+    if elf.header.e_type == header::ET_DYN {
+        slide(&mut image, &mut symbols)?;
+        for function in &mut unnamed {
+            *function = function.start.saturating_add(SLIDE)..function.end.saturating_add(SLIDE);
+        }
+    }
+    Ok(Program { name: name.into(), symbols, unnamed, source_lines: None, image })
+}
 
+/// A debug file has the program's headers and symbols, but none of its contents.
+pub fn symbols_alone(file: &[u8], descriptors: &[u8]) -> Result<Vec<Symbol>, String> {
+    let (elf, target) = parse(file)?;
+    let mut image = image(&elf, target, &Arc::new(file.to_vec()))?;
+    if let Some(table) = section(&elf, ".opd").filter(|it| it.sh_type == SHT_NOBITS) {
+        image.bytes = Arc::new(descriptors.to_vec());
+        image.segments = vec![Segment {
+            addresses: table.sh_addr..table.sh_addr.saturating_add(table.sh_size),
+            contents: 0..descriptors.len(),
+            protection: Protection { read: true, write: false, execute: false },
+        }];
+    }
+    if ppc64::has_descriptors(&elf) {
+        image.descriptor = ppc64::descriptor(&image, elf.entry);
+    }
+    Ok(functions(&elf, &elf, &image))
+}
+
+fn parse(file: &[u8]) -> Result<(Elf<'_>, Target), String> {
+    let is_64 = file.get(header::EI_CLASS) == Some(&header::ELFCLASS64);
+    require_length(file, if is_64 { 64 } else { 52 })?;
+    let header = Elf::parse_header(file).map_err(damaged)?;
+    let target = target(&header, is_64)?;
+    check_tables(&header, file)?;
+    Ok((Elf::parse(file).map_err(damaged)?, target))
+}
+
+fn functions(elf: &Elf, names: &Elf, image: &Image) -> Vec<Symbol> {
+    let mut labels = labels(names, image);
+    if let Some(bits) = image.target.x86_bits() {
+        labels.extend(x86::stubs(bits, elf, image, &labels));
+    }
+    symbols::functions(labels, image)
+}
+
+fn image(elf: &Elf, target: Target, file: &Arc<Vec<u8>>) -> Result<Image, String> {
+    let header = elf.header;
     let of_type = |kind| elf.program_headers.iter().filter(move |header| header.p_type == kind);
     let loaded = || of_type(PT_LOAD).filter(|header| header.p_memsz > 0);
-    let segments = loaded().map(|header| segment(header, &file)).collect::<Result<Vec<_>, _>>()?;
+    let segments = loaded().map(|header| segment(header, file)).collect::<Result<Vec<_>, _>>()?;
     if !segments.is_sorted_by(|low, high| low.addresses.end <= high.addresses.start) {
         return Err(damaged("its segments overlap or are out of order"));
     }
@@ -51,8 +97,8 @@ pub fn load(file: Vec<u8>) -> Result<(Image, Vec<Symbol>), String> {
     // x86-64 program is that old.
     let executable_data = stack.is_none() && target != Target::LinuxX86_64;
     let executable_stack = stack.map_or(executable_data, ProgramHeader::is_executable);
-    let (bytes, entry, descriptor) = (Arc::clone(&file), elf.entry, None);
-    let mut image = Image {
+    let (bytes, entry, descriptor) = (Arc::clone(file), elf.entry, None);
+    Ok(Image {
         target,
         bytes,
         segments,
@@ -62,17 +108,7 @@ pub fn load(file: Vec<u8>) -> Result<(Image, Vec<Symbol>), String> {
         start,
         executable_stack,
         executable_data,
-    };
-    find_entry(&elf, &mut image)?;
-    let mut labels = labels(&elf, &image);
-    if let Some(bits) = target.x86_bits() {
-        labels.extend(x86::stubs(bits, &elf, &image, &labels));
-    }
-    let mut symbols = symbols::functions(labels, &image);
-    if header.e_type == header::ET_DYN {
-        slide(&mut image, &mut symbols)?;
-    }
-    Ok((image, symbols))
+    })
 }
 
 /// Moves a position-independent program off the null page. It relocates its own data as it starts.
@@ -206,12 +242,22 @@ fn segment(header: &ProgramHeader, file: &[u8]) -> Result<Segment, String> {
     })
 }
 
-/// The symbols that lie in code, or that describe some.
-fn labels<'a>(elf: &Elf<'a>, image: &Image) -> Vec<Label<'a>> {
+pub fn section<'a>(elf: &'a Elf, name: &str) -> Option<&'a SectionHeader> {
+    elf.section_headers.iter().find(|it| elf.shdr_strtab.get_at(it.sh_name) == Some(name))
+}
+
+/// By address.
+pub fn code_sections(elf: &Elf) -> Vec<Range<u64>> {
     let sections = elf.section_headers.iter().filter(|it| it.is_executable() && it.sh_size > 0);
     let mut code: Vec<_> =
         sections.filter_map(|it| Some(it.sh_addr..it.sh_addr.checked_add(it.sh_size)?)).collect();
     code.sort_by_key(|section| section.start);
+    code
+}
+
+/// The symbols that lie in code, or that describe some.
+fn labels<'a>(elf: &Elf<'a>, image: &Image) -> Vec<Label<'a>> {
+    let code = code_sections(elf);
     let label = |symbol: sym::Sym| {
         let mut name = elf.strtab.get_at(symbol.st_name)?;
         let mut is_function = matches!(symbol.st_type(), sym::STT_FUNC | sym::STT_GNU_IFUNC);

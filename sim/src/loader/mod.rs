@@ -5,6 +5,7 @@ mod identify;
 mod ppc64;
 mod source;
 mod symbols;
+mod unnamed;
 mod x86;
 
 use std::fs::{self, File};
@@ -37,6 +38,14 @@ pub struct Symbol {
     pub address: u64,
     /// Its length in bytes.
     pub size: u64,
+}
+
+impl Symbol {
+    /// The functions of an ELF program or of its debug file, called `name`, at their addresses in
+    /// that file. A debug file for 64-bit PowerPC needs `descriptors`, the program's `.opd` section.
+    pub fn all_in(name: &str, file: &[u8], descriptors: &[u8]) -> Result<Vec<Self>, LoadError> {
+        elf::symbols_alone(file, descriptors).map_err(|why| LoadError::about(name, why))
+    }
 }
 
 /// Where a program's source lines can be found.
@@ -145,6 +154,8 @@ impl Image {
 pub struct Program {
     name: String,
     symbols: Vec<Symbol>,
+    /// The functions that were found without symbols, by address. One of unknown length is empty.
+    pub(crate) unnamed: Vec<Range<u64>>,
     /// Present if the program is assembly source.
     source_lines: Option<Vec<(u64, u32)>>,
     pub(crate) image: Image,
@@ -166,8 +177,14 @@ impl Program {
         } else if !identify::is_elf(&file) {
             return Err(LoadError::about(name, identify::why_not_runnable(name, &file)));
         }
-        let (image, symbols) = elf::load(file).map_err(|why| LoadError::about(name, why))?;
-        Ok(Self { name: name.into(), symbols, source_lines: None, image })
+        elf::load(name, Arc::new(file), None).map_err(|why| LoadError::about(name, why))
+    }
+
+    /// The same program with the symbols of `file`, which is called `name`. The caller must know
+    /// that to be an unstripped copy of the program, or its debug file.
+    pub fn with_symbols(&self, name: &str, file: &[u8]) -> Result<Self, LoadError> {
+        let own = Arc::clone(&self.image.bytes);
+        elf::load(&self.name, own, Some(file)).map_err(|why| LoadError::about(name, why))
     }
 
     /// The file's name, without its folder.

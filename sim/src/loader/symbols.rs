@@ -1,5 +1,7 @@
 //! Decides which labels are functions, what each is called and where it ends.
 
+use std::ops::Range;
+
 use porbeagle_isa::flow::{BranchKind, Flow};
 use porbeagle_isa::ppc::Instruction;
 use rangemap::RangeSet;
@@ -53,10 +55,7 @@ pub fn functions(mut labels: Vec<Label>, image: &Image) -> Vec<Symbol> {
     let entry = image.first_instruction();
     let is_public = |label: &Label| label.is_function || label.is_global || label.address == entry;
     if !labels.iter().all(is_public) {
-        let called = match image.target.x86_bits() {
-            Some(bits) => x86::call_targets(bits, image, &labels),
-            None => ppc_call_targets(image),
-        };
+        let called = call_targets(image, &executable(image), &labels);
         labels.retain(|label| is_public(label) || called.contains(&label.address));
     }
     labels.sort_by(|a, b| (a.address, a.obscurity()).cmp(&(b.address, b.obscurity())));
@@ -75,12 +74,20 @@ pub fn functions(mut labels: Vec<Label>, image: &Image) -> Vec<Symbol> {
     symbols
 }
 
-/// Where the direct calls lead. A call of the next instruction only reads the program counter.
-fn ppc_call_targets(image: &Image) -> FxHashSet<u64> {
-    let code = image.segments.iter().filter(|segment| segment.protection.execute);
-    let words = code.flat_map(|segment| {
-        let (words, _) = image.bytes[segment.contents.clone()].as_chunks();
-        segment.addresses.clone().step_by(4).zip(words.iter().copied().map(u32::from_be_bytes))
+pub fn executable(image: &Image) -> Vec<Range<u64>> {
+    let segments = image.segments.iter().filter(|segment| segment.protection.execute);
+    segments.map(|segment| segment.addresses.clone()).collect()
+}
+
+/// Where the direct calls in `code` lead. A call of the next instruction only reads the program
+/// counter.
+pub fn call_targets(image: &Image, code: &[Range<u64>], labels: &[Label]) -> FxHashSet<u64> {
+    if let Some(bits) = image.target.x86_bits() {
+        return x86::call_targets(bits, image, code, labels);
+    }
+    let words = code.iter().flat_map(|range| {
+        let (words, _) = image.contents_from(range.start).unwrap_or_default().as_chunks();
+        range.clone().step_by(4).zip(words.iter().copied().map(u32::from_be_bytes))
     });
     // Every call has its lowest bit, LK, set.
     let targets = words.filter(|(_, word)| word & 1 == 1).filter_map(|(address, word)| {

@@ -1,5 +1,7 @@
 //! What takes a look at x86 code: where its calls lead, and what its linker's stubs stand for.
 
+use std::ops::Range;
+
 use goblin::elf::Elf;
 use goblin::elf::reloc::{R_386_IRELATIVE, R_X86_64_IRELATIVE};
 use iced_x86::{Mnemonic, OpKind, Register};
@@ -23,14 +25,22 @@ fn sweep(bits: Bits, image: &Image, start: u64, end: u64) -> impl Iterator<Item 
 
 /// Where the direct calls lead. Decoding starts afresh at each label, so that data among the code
 /// hides no more than the calls up to the next.
-pub fn call_targets(bits: Bits, image: &Image, labels: &[Label]) -> FxHashSet<u64> {
-    let code = image.segments.iter().filter(|segment| segment.protection.execute);
-    let mut starts: Vec<_> = code.map(|segment| segment.addresses.start).collect();
-    starts.extend(labels.iter().map(|label| label.address).chain([u64::MAX]));
-    starts.sort_unstable();
-    let instructions = starts.windows(2).flat_map(|pair| sweep(bits, image, pair[0], pair[1]));
+pub fn call_targets(
+    bits: Bits,
+    image: &Image,
+    code: &[Range<u64>],
+    labels: &[Label],
+) -> FxHashSet<u64> {
+    let starts = code.iter().map(|range| range.start).chain(labels.iter().map(|it| it.address));
+    let mut edges = Vec::from_iter(starts.map(|start| (start, true)));
+    edges.extend(code.iter().map(|range| (range.end, false)));
+    edges.sort_unstable();
+    let stretches = edges.windows(2).filter(|pair| pair[0].1);
+    let instructions = stretches.flat_map(|pair| sweep(bits, image, pair[0].0, pair[1].0));
     let targets = instructions.filter_map(|instruction| match instruction.flow() {
-        Flow::Branch(branch) if branch.kind == BranchKind::Call => branch.target,
+        Flow::Branch(branch) if branch.kind == BranchKind::Call => {
+            branch.target.filter(|&target| target != instruction.decoded().next_ip())
+        }
         _ => None,
     });
     targets.collect()
@@ -55,9 +65,7 @@ pub fn stubs<'a>(bits: Bits, elf: &Elf, image: &Image, labels: &[Label<'a>]) -> 
     });
     let slots: FxHashMap<_, _> = slots.collect();
 
-    let section = |name| {
-        elf.section_headers.iter().find(|it| elf.shdr_strtab.get_at(it.sh_name) == Some(name))
-    };
+    let section = |name| super::elf::section(elf, name);
     // Position-independent i386 code has this address in ebx.
     let table = section(".got.plt").or(section(".got")).map_or(0, |section| section.sh_addr);
     let mut stubs = Vec::new();

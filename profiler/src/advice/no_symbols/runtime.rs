@@ -1,0 +1,58 @@
+//! Tells the user's own code from the C and C++ libraries, which nobody expects to have lines.
+
+use std::cmp::Reverse;
+
+use crate::profile::{FunctionKind, FunctionRow, Profile, Scope, Tally};
+
+/// The maths library is linked before the rest, and its names are not reserved. Each of these may
+/// also end in `f` or `l`.
+const MATHS: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil cos cosh erf erfc exp exp10 \
+    exp2 expm1 fabs fdim floor fma fmax fmin fmod hypot lgamma llrint llround log log10 log1p log2 \
+    logb lrint lround nearbyint nextafter pow remainder remquo rint round sin sincos sinh sqrt tan \
+    tanh tgamma trunc";
+
+/// The user's functions, the costliest first. Each has the time of the library code that it called.
+pub fn own_functions(profile: &Profile, scope: Scope) -> Vec<(&FunctionRow, u64)> {
+    let rows = &profile.rows.all;
+    // The linker lays code out in the order of its inputs. The C library comes last, and the first
+    // thing that is needed of it is its start-up code.
+    let start_up = rows.iter().filter(|row| row.name.full.starts_with("__libc_start"));
+    let library_start = start_up.filter_map(|row| row.address).min();
+    let is_library = Vec::from_iter(rows.iter().map(|row| is_library(row, library_start)));
+
+    let mut costs: Vec<Option<u64>> = vec![None; rows.len()];
+    // For each path, whether it ends in the user's code, and the last function of theirs on it.
+    let mut paths: Vec<(bool, Option<usize>)> = Vec::with_capacity(profile.paths.len());
+    for path in &profile.paths {
+        let (function, row) = (path.function as usize, &rows[path.function as usize]);
+        let (caller_is_own, payer) = path.parent.map_or((true, None), |it| paths[it as usize]);
+        let is_own = row.name.full == "main"
+            || !is_library[function] && (caller_is_own || row.source.is_some());
+        let payer = if is_own { Some(function) } else { payer };
+        if let Some(payer) = payer {
+            let cost = Tally(path.counts).counts(scope)[profile.time_event()];
+            *costs[payer].get_or_insert(0) += cost;
+        }
+        paths.push((is_own, payer));
+    }
+    let mut own = Vec::from_iter(rows.iter().zip(costs).filter_map(|(row, it)| Some((row, it?))));
+    own.sort_by_key(|(_, cost)| Reverse(*cost));
+    own
+}
+
+fn is_library(row: &FunctionRow, library_start: Option<u64>) -> bool {
+    let name = &*row.name.short;
+    let Some(start) = library_start else { return row.kind != FunctionKind::Function };
+    let is_reserved = ["_", "std::", "operator new", "operator delete"];
+    let is_stub = name.ends_with(".plt") || name.contains("plt_") || name.contains("long_branch.");
+    let is_maths = |maths| matches!(name.strip_prefix(maths), Some("" | "f" | "l"));
+    row.kind != FunctionKind::Function
+        || row.address >= Some(start)
+        || is_stub
+        || match &row.source {
+            Some(source) => source.file.contains("libgcc/"),
+            None => {
+                is_reserved.iter().any(|it| name.starts_with(it)) || MATHS.split(' ').any(is_maths)
+            }
+        }
+}
