@@ -181,6 +181,7 @@ impl<'a> CallStack<'a> {
 
     /// Drops the calls that a non-local exit has abandoned.
     fn unwind(&mut self, address: u64, function: Option<FunctionId>, stack_pointer: u64) {
+        let depth = self.frames.len();
         while self.frames.last().is_some_and(|top| top.call.stack_pointer < stack_pointer) {
             self.pop_call();
         }
@@ -189,8 +190,14 @@ impl<'a> CallStack<'a> {
         if function.is_some_and(|id| self.starts_at(id, address)) {
             return;
         }
+        // On i386, `longjmp` lands with the argument of `setjmp` still pushed, and so beneath calls
+        // that it has abandoned.
+        let chain = &self.frames[self.chain_start()..];
+        let fell_short =
+            self.frames.len() < depth && !chain.iter().any(|frame| self.matches(frame, function));
         let level = self.frames.iter().enumerate().rev().take(UNWIND_SEARCH);
-        let mut level = level.take_while(|(_, frame)| frame.call.stack_pointer == stack_pointer);
+        let mut level =
+            level.take_while(|(_, frame)| fell_short || frame.call.stack_pointer == stack_pointer);
         let abandoned = level.find(|&(index, frame)| {
             let back_in_caller = function.is_some()
                 && index > 0
@@ -207,7 +214,7 @@ impl<'a> CallStack<'a> {
     fn jump(&mut self, arrival: Arrival) {
         let edge = self.edge(arrival.from, arrival);
         let counted = self.starts_at(edge.function, arrival.address).then_some(arrival.marked);
-        let chain = self.frames.iter().rposition(|frame| !frame.tail).unwrap_or(0);
+        let chain = self.chain_start();
         match self.frames[chain..].iter().position(|frame| frame.edge.function == edge.function) {
             Some(earlier) => {
                 self.frames.truncate(chain + earlier + 1);
@@ -218,6 +225,11 @@ impl<'a> CallStack<'a> {
                 self.push(edge, true, self.frames.last().map_or(NO_CALL, |top| top.call), counted)
             }
         }
+    }
+
+    /// The frame of the newest call. Those above it were entered by jumps.
+    fn chain_start(&self) -> usize {
+        self.frames.iter().rposition(|frame| !frame.tail).unwrap_or(0)
     }
 
     fn starts_at(&self, function: FunctionId, address: u64) -> bool {
