@@ -102,11 +102,12 @@ fn a_function_in_an_archive_called_through_a_pointer_has_its_file_and_line() {
     {
         let project = Project::new(tools, flags);
         assert_complete(&project.run("app"));
-        for text in ["in the archive", "/* inlined */"] {
-            assert!(holds(&project.folder, "saved", text), "{tools} {flags}: {text}");
+        assert!(holds(&project.folder, "saved", "/* inlined */"), "{tools} {flags}");
+        // A line table has neither the function's heading nor the inlined frame, whose name is here
+        // as a whole MessagePack string.
+        for text in [&b"in the archive"[..], b"\xa3mix"] {
+            assert_eq!(holds(&project.folder, "saved", text), !split.contains(flags), "{flags}");
         }
-        // In MessagePack this is a whole string, which only an inlined frame has.
-        assert_eq!(holds(&project.folder, "saved", b"\xa3mix"), !split.contains(flags));
     }
 }
 
