@@ -125,6 +125,7 @@ fn explain<'a>(
         finding,
         evidence: json!({ "cause": cause.key, "share": share, "looked_for": looked }),
         cycles: None,
+        fix: None,
         remedy: cause.remedy,
     })
 }
@@ -184,6 +185,7 @@ fn missing_text<'a>(profile: &'a Profile, scope: Scope, own: &Costs<'a>) -> Vec<
             finding,
             evidence: json!({ "cause": cause, "share": ratio(cost.min(whole), whole), "files": names }),
             cycles: None,
+            fix: None,
             remedy: remedy.into(),
         })
     });
