@@ -13,6 +13,7 @@ mod profile;
 mod record;
 mod report;
 mod symbols;
+mod view;
 mod wording;
 
 pub use cli::main;

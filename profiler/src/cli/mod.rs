@@ -14,6 +14,7 @@ mod run;
 mod sources;
 mod terminal;
 mod values;
+mod view;
 mod watch;
 mod window;
 
@@ -42,7 +43,7 @@ Examples:
 enum Command {
     Run(run::Run),
     Demo(demo::Demo),
-    Report(report::Report),
+    Report(Box<report::Report>),
     Annotate(annotate::Annotate),
     Diff(diff::Diff),
     Merge(merge::Merge),

@@ -18,13 +18,13 @@ pub struct Presentation {
     #[arg(long, value_enum)]
     pub mode: Option<Mode>,
 
-    /// How many rows each list of the text has [default: 10]
+    /// How many rows each list of the text has [default: 10 in the summary]
     #[arg(long, value_name = "N")]
     pub top: Option<usize>,
 
     /// How x86 instructions are written
     #[arg(long, value_parser = choice(SYNTAXES))]
-    syntax: Option<Syntax>,
+    pub syntax: Option<Syntax>,
 }
 
 impl Presentation {

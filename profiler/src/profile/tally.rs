@@ -7,8 +7,9 @@ use porbeagle_sim::{Cause, Counts};
 pub type Causes = EnumMap<Cause, u64>;
 
 /// A part of a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Scope {
+    #[default]
     Whole,
     Marked,
     Unmarked,

@@ -24,7 +24,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::profile::Mode;
 use crate::symbols::{self, Build, SourceMap};
-pub use file::OpenError;
 use machine::MachineFacts;
 use stack::Stack;
 

@@ -4,3 +4,4 @@ pub mod diff;
 pub mod json;
 pub mod listing;
 pub mod text;
+pub mod view;

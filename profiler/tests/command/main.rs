@@ -19,3 +19,4 @@ mod source_text;
 mod support;
 mod symbols;
 mod text;
+mod views;
