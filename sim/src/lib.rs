@@ -5,6 +5,7 @@ mod cache;
 mod counts;
 mod engine;
 mod fix;
+mod journal;
 mod loader;
 mod machine;
 mod memory;
@@ -21,6 +22,7 @@ use std::ops::ControlFlow;
 use porbeagle_isa::{ppc, x86};
 
 pub use fix::{Change, Experiment, Fix, Readings};
+pub use journal::{Journal, Journalling};
 pub use loader::{Lines, LoadError, Program, Symbol};
 pub use machine::{InstructionSet, Machine, MachineError, Origin, Parameter};
 pub use options::{Clock, Fidelity, Options, Streams};

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Experiment;
+use crate::{Experiment, Journalling};
 
 /// How much of the machine is simulated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,6 +70,8 @@ pub struct Options {
     pub environment: Vec<Vec<u8>>,
     /// The guest's standard streams.
     pub streams: Streams,
+    /// Whether what the host tells the guest is recorded, or comes from an earlier run.
+    pub journal: Journalling,
     /// Record nothing of this many instructions from the start.
     pub skip: u64,
     /// After those, record nothing until a function that starts at one of these addresses is entered.
