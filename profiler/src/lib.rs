@@ -2,8 +2,18 @@
 //! to do about it.
 //!
 //! A run's recording becomes a profile that stands alone. Advice and reports read only that.
+//!
+//! ```
+//! use porbeagle::{Event, Machine, Options, Profile, Program, Scope};
+//!
+//! let program = Program::from_bytes("sum.s", "li r3,2; addi r3,r3,3".into())?;
+//! let profile = Profile::run(&program, &Machine::built_in("g5")?, &Options::default())?;
+//! assert_eq!(profile.total(Event::Instructions, Scope::Whole), Some(2));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod advice;
+mod api;
 mod cli;
 mod compare;
 mod demos;
@@ -14,6 +24,13 @@ mod record;
 mod report;
 mod symbols;
 mod view;
+mod what_if;
 mod wording;
 
+pub use api::{Diff, Error, Export, Profile, Row};
 pub use cli::main;
+pub use porbeagle_sim::{
+    Clock, Event, Fidelity, LoadError, Machine, MachineError, Options, Program, Streams,
+};
+pub use profile::Scope;
+pub use view::{Group, Limits, Options as ViewOptions, Privilege, Selection, Shape};

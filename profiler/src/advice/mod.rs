@@ -8,6 +8,7 @@ mod no_symbols;
 use porbeagle_sim::Fix;
 
 use crate::profile::{Mode, Place, Profile, Scope};
+use crate::record::Trial;
 
 type Rule = fn(&Profile, Scope) -> Vec<Advisory<'_>>;
 
@@ -27,6 +28,14 @@ pub struct Advisory<'a> {
     pub remedy: String,
     /// What `--what-if` times in the remedy's place.
     pub fix: Option<Fix>,
+}
+
+impl Advisory<'_> {
+    /// What `--what-if` measured for it, as advice for `scope`.
+    pub fn trial<'a>(&self, profile: &'a Profile, scope: Scope) -> Option<&'a Trial> {
+        let key = (self.rule, self.place.map(|place| place.address), scope == Scope::Marked);
+        profile.trials.iter().find(|it| (&*it.rule, it.address, it.is_marked) == key)
+    }
 }
 
 /// The advice for the part of the run that `mode` covers, with the most cycles at stake first.

@@ -8,11 +8,11 @@ use super::Failure;
 use super::files::Answer;
 use super::presentation::Presentation;
 use super::sources::Sources;
+use crate::advice;
 use crate::listing::Lister;
-use crate::profile::{FunctionRow, Profile, Scope};
+use crate::profile::Scope;
 use crate::report::listing::{self, Show, View};
 use crate::report::text::Layout;
-use crate::{advice, symbols};
 
 /// Show a function's source and assembly, with what each line and instruction cost
 #[derive(Args)]
@@ -73,7 +73,7 @@ impl Annotate {
                 "--show and --width shape the text, and JSON has everything: leave them out",
             ));
         }
-        let answer = Answer::open(self.output.as_deref(), &[&self.profile])?;
+        let answer = Answer::open(self.output.as_deref(), &self.sources.with(&self.profile))?;
         let profile = self.presentation.profile(self.sources.open(&self.profile)?)?;
         let scope = profile.mode.scope();
         if scope == Scope::Marked && !profile.has_marks() {
@@ -81,7 +81,7 @@ impl Annotate {
                 "nothing was marked in this run: use --mode time, or run with --mark FUNCTION",
             ));
         }
-        let functions = functions(&profile, &self.function).map_err(Failure::usage)?;
+        let functions = profile.functions_called(&self.function).map_err(Failure::usage)?;
         let advice = advice::advise(&profile, profile.mode);
         let lister = Lister::new(&profile, scope, &advice);
         let listings = Vec::from_iter(functions.into_iter().map(|it| lister.list(it)));
@@ -95,27 +95,5 @@ impl Annotate {
             ),
             Format::Json => listing::json::render(&profile, &listings),
         })
-    }
-}
-
-/// The functions that `wanted` stands for, the costliest first.
-fn functions<'a>(profile: &'a Profile, wanted: &str) -> Result<Vec<&'a FunctionRow>, String> {
-    let lower = wanted.trim().to_ascii_lowercase();
-    if let Some(digits) = lower.strip_prefix("0x") {
-        let address = u64::from_str_radix(digits, 16)
-            .map_err(|_| format!("{wanted:?} is not an address: write one like 0x10000400"))?;
-        // Code with no symbol has no known end, but one that ran is in a page that was kept.
-        let holder = profile.function_at(address).filter(|_| !profile.code.at(address).is_empty());
-        return holder.map(|row| vec![row]).ok_or(format!(
-            "no function that ran holds {address:#x}: `porbeagle report` lists those that did"
-        ));
-    }
-    let rows = profile.ranked_functions(profile.mode).into_iter();
-    let named = Vec::from_iter(rows.map(|row| (row.name.clone(), row)));
-    let found = symbols::find(wanted, &named)
-        .map_err(|error| format!("{error}. A profile has only the functions that ran"))?;
-    match found.iter().all(|row| row.address.is_some()) {
-        true => Ok(found.into_iter().copied().collect()),
-        false => Err(format!("{wanted} is work of the emulated system, which has no code to show")),
     }
 }

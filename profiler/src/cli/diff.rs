@@ -90,8 +90,7 @@ impl Diff {
             Format::Markdown => diff::markdown(&comparison, self.top),
         })?;
         judged.map_err(|why| Failure::usage(format!("cannot apply --fail-above: {why}")))?;
-        let failed = comparison.verdicts.iter().filter(|verdict| !verdict.passed);
-        let failed = Vec::from_iter(failed.map(ToString::to_string));
+        let failed = comparison.regressions();
         match failed.is_empty() {
             true => Ok(0),
             false => Err(Failure {

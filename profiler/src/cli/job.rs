@@ -10,6 +10,7 @@ use super::presentation::Presentation;
 use super::sources::Sources;
 use super::terminal::{tell, width_of};
 use super::values::{FIDELITIES, choice, pair};
+use super::what_if::WhatIf;
 use super::window::Window;
 use super::{Failure, watch};
 use crate::advice;
@@ -39,6 +40,10 @@ pub struct Job {
 
     #[command(flatten)]
     presentation: Presentation,
+
+    /// Measure each main advisory's gain, by timing the run again with its fix
+    #[arg(long, help_heading = "Report")]
+    what_if: bool,
 
     /// Save the profile, for `report`, `annotate`, `diff` and `merge`
     #[arg(short, long, value_name = "FILE", help_heading = "Report")]
@@ -89,8 +94,12 @@ impl Job {
             return Err(Failure::usage("-o and --json name the same file: give each its own"));
         }
 
-        let recording = watch::run(program, &machine, options, !self.quiet);
-        let mut record = Record::new(recording.map_err(Failure::cannot_go_on)?, program, &machine);
+        let what_if = self.what_if.then(|| WhatIf::prepare(&mut options)).transpose()?;
+        let mut recording =
+            watch::run(program, &machine, options, !self.quiet).map_err(Failure::cannot_go_on)?;
+        let readings = recording.readings.take();
+        let mut record = Record::new(recording, program, &machine);
+        record.notes.extend(self.window.notes(&record));
         match &debug {
             Some(debug) => debug.add_lines(&mut record),
             None if build.debug_info == DebugInfo::Mismatched => record.images[0].build = build,
@@ -99,7 +108,16 @@ impl Job {
         if saved.is_some() {
             self.sources.keep_text(&mut record, origin);
         }
-        let profile = self.presentation.profile(record)?;
+        let mut profile = self.presentation.profile(record)?;
+        if let Some(what_if) = what_if {
+            what_if.measure(
+                &mut profile,
+                (program, &machine),
+                readings,
+                self.presentation.top(),
+                !self.quiet,
+            );
+        }
         // The files come first, since a stalled terminal or a second Ctrl-C could lose them.
         let saved = saved.map_or(Ok(()), |file| file.write(&profile.to_bytes()));
         let advice = advice::advise(&profile, profile.mode);

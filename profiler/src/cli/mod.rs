@@ -16,6 +16,7 @@ mod terminal;
 mod values;
 mod view;
 mod watch;
+mod what_if;
 mod window;
 
 use std::fmt::Display;
@@ -25,6 +26,7 @@ use clap::{Parser, Subcommand};
 
 use crate::profile::CANNOT_GO_ON;
 use crate::report::text::{BAD, printable};
+pub(crate) use output::Output;
 
 /// Runs a PowerPC or x86 program on a simulated G4, G5 or Core 2, and says where its cycles went and what to do about it
 #[derive(Parser)]

@@ -69,7 +69,7 @@ enum Format {
 impl Report {
     pub fn execute(self) -> Result<u8, Failure> {
         self.refuse_idle_options()?;
-        let answer = Answer::open(self.output.as_deref(), &[&self.profile])?;
+        let answer = Answer::open(self.output.as_deref(), &self.sources.with(&self.profile))?;
         let profile = self.presentation.profile(self.sources.open(&self.profile)?)?;
         let width = answer.width();
         answer.give(&if self.is_summary() {

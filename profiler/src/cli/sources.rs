@@ -74,6 +74,11 @@ impl Sources {
         }
     }
 
+    /// The files that a command on `profile` reads.
+    pub fn with<'a>(&'a self, profile: &'a Path) -> Vec<&'a Path> {
+        self.symbols.as_deref().into_iter().chain([profile]).collect()
+    }
+
     /// A saved profile. It may be a stranger's, so no file that it names is read unasked.
     pub fn open(&self, path: &Path) -> Result<Record, Failure> {
         let mut record = Record::open(path)

@@ -52,6 +52,11 @@ pub fn run(
     recording
 }
 
+/// Whether Ctrl-C has been pressed.
+pub fn is_stop_wanted() -> bool {
+    STOP_WANTED.load(Ordering::Relaxed)
+}
+
 fn with_progress(action: impl FnOnce(&mut Progress)) {
     PROGRESS.with_borrow_mut(|progress| progress.as_mut().map(action));
 }

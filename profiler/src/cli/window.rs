@@ -1,10 +1,11 @@
 //! The options that leave parts of a run out.
 
 use clap::Args;
-use porbeagle_sim::{Options, Program};
+use porbeagle_sim::{Function, Note, Options, Program};
 
 use super::Failure;
 use super::values::count;
+use crate::record::Record;
 use crate::symbols::{self, Name};
 
 const USUAL_WARM_UP: u64 = 1_000_000;
@@ -55,6 +56,26 @@ impl Window {
         options.start_at = starts_of("--start-at", self.start_at.as_slice(), program)?;
         options.stop_at = starts_of("--stop-at", self.stop_at.as_slice(), program)?;
         Ok(())
+    }
+
+    /// Tells of each function that was to be marked, and is not in the record.
+    pub fn notes(&self, record: &Record) -> Vec<Note> {
+        let symbols = record.functions.iter().filter(|_| !self.mark.is_empty());
+        let entered = Vec::from_iter(symbols.filter_map(|function| match function {
+            Function::Named { name, .. } if !name.ends_with(".resolver") => {
+                Some((Name::of_symbol(name), ()))
+            }
+            _ => None,
+        }));
+        let idle = self.mark.iter().filter(|name| symbols::find(name, &entered).is_err());
+        let notes = idle.map(|name| {
+            let message = format!(
+                "`--mark {name}` marked no call: it never ran, or was inlined, or the C library chose \
+                 a version with another name. The report has the names of all that ran."
+            );
+            Note { message, address: None }
+        });
+        notes.collect()
     }
 }
 

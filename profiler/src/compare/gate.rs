@@ -153,6 +153,11 @@ impl Gate {
 }
 
 impl Comparison<'_> {
+    /// A sentence for each gate that failed.
+    pub fn regressions(&self) -> Vec<String> {
+        self.verdicts.iter().filter(|verdict| !verdict.passed).map(ToString::to_string).collect()
+    }
+
     /// Gives each gate a verdict, or none and says why.
     pub fn judge(&mut self, gates: &[Gate]) -> Result<(), String> {
         if let Some(why) = self.unfairness().filter(|_| !gates.is_empty()) {

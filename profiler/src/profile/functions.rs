@@ -6,7 +6,7 @@ use porbeagle_sim::{CallPath, Function};
 
 use super::{Place, Profile, Tally};
 use crate::record::Record;
-use crate::symbols::{Name, SourceLine, SourceMap};
+use crate::symbols::{self, Name, SourceLine, SourceMap};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -91,6 +91,30 @@ impl Functions {
 }
 
 impl Profile {
+    /// The functions that `wanted` stands for, the costliest first.
+    pub fn functions_called(&self, wanted: &str) -> Result<Vec<&FunctionRow>, String> {
+        let lower = wanted.trim().to_ascii_lowercase();
+        if let Some(digits) = lower.strip_prefix("0x") {
+            let address = u64::from_str_radix(digits, 16)
+                .map_err(|_| format!("{wanted:?} is not an address: write one like 0x10000400"))?;
+            // Code with no symbol has no known end, but one that ran is in a page that was kept.
+            let holder = self.function_at(address).filter(|_| !self.code.at(address).is_empty());
+            return holder.map(|row| vec![row]).ok_or(format!(
+                "no function that ran holds {address:#x}: `porbeagle report` lists those that did"
+            ));
+        }
+        let rows = self.ranked_functions(self.mode).into_iter();
+        let named = Vec::from_iter(rows.map(|row| (row.name.clone(), row)));
+        let found = symbols::find(wanted, &named)
+            .map_err(|error| format!("{error}. A profile has only the functions that ran"))?;
+        match found.iter().all(|row| row.address.is_some()) {
+            true => Ok(found.into_iter().copied().collect()),
+            false => {
+                Err(format!("{wanted} is work of the emulated system, which has no code to show"))
+            }
+        }
+    }
+
     /// For each group of functions, the cost of all paths that pass through any of them.
     pub fn totals_by<'a, K: Ord + Clone>(
         &'a self,

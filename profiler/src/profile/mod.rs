@@ -14,10 +14,10 @@ mod tally;
 use std::ops::Deref;
 
 use porbeagle_isa::x86::Syntax;
-use porbeagle_sim::{Cause, Ending, Event};
+use porbeagle_sim::{Cause, Ending, Event, Note};
 
 use crate::isa::{self, Isa};
-use crate::record::Record;
+use crate::record::{Record, Trial};
 use crate::symbols::SourceLine;
 pub use bus::traffic;
 pub use events::event_named;
@@ -53,6 +53,12 @@ impl Profile {
         let rows = Functions::new(&record);
         let totals = rows.all.iter().map(|row| row.own).sum();
         Self { isa: isa::of(&record, syntax), totals, rows, record }
+    }
+
+    /// Adds what was found after the run.
+    pub fn amend(&mut self, trials: Vec<Trial>, notes: Vec<String>) {
+        self.record.trials = trials;
+        self.record.notes.extend(notes.into_iter().map(|message| Note { message, address: None }));
     }
 
     /// Whether this run counted `event`. If not, its zeros mean nothing.

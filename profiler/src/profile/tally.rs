@@ -9,20 +9,23 @@ pub type Causes = EnumMap<Cause, u64>;
 /// A part of a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Scope {
+    /// All of it.
     #[default]
     Whole,
+    /// What ran while the mark was set.
     Marked,
+    /// What ran while it was clear.
     Unmarked,
 }
 
 impl Scope {
     /// Whether this takes in what ran with the mark in that state.
-    pub fn covers(self, marked: bool) -> bool {
+    pub(crate) fn covers(self, marked: bool) -> bool {
         self == Self::Whole || marked == (self == Self::Marked)
     }
 
     /// Adds up the halves that this covers.
-    pub fn sum(self, [unmarked, marked]: [u64; 2]) -> u64 {
+    pub(crate) fn sum(self, [unmarked, marked]: [u64; 2]) -> u64 {
         match self {
             Self::Whole => unmarked + marked,
             Self::Marked => marked,

@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 
 use crate::advice::Advisory;
 use crate::profile::{FunctionKind, FunctionRow, Mode, OUTCOMES, Place, Profile, Scope, Tally};
+use crate::record::Trial;
 use crate::wording::{self, key};
 
 const FORMAT: u32 = 1;
@@ -36,7 +37,7 @@ pub fn render(profile: &Profile, mode: Mode, advice: &[Advisory]) -> String {
         "unmarked": part(profile, Scope::Unmarked),
         "bandwidth": (mode == Mode::Bandwidth).then(|| bandwidth(profile)),
         "prefetches": profile.models(Event::L1dMisses).then(|| prefetches(profile)),
-        "advisories": Value::from_iter(advice.iter().map(advisory)),
+        "advisories": Value::from_iter(advice.iter().map(|it| measured(it, it.trial(profile, mode.scope())))),
         "notes": Value::from_iter(notes),
         "functions": Value::from_iter(functions),
     });
@@ -129,6 +130,15 @@ fn prefetches(profile: &Profile) -> Value {
         joined(joined(place, instruction), OUTCOMES.into_iter().zip(prefetch.lines).collect())
     });
     all.collect()
+}
+
+fn measured(advice: &Advisory, trial: Option<&Trial>) -> Value {
+    let gain = json!({
+        "measured_gain": trial.map(|it| it.gain),
+        "gain_is_upper_bound": trial.map(|it| it.is_upper_bound),
+        "gain_change": trial.map(|it| &it.change),
+    });
+    joined(advisory(advice), gain)
 }
 
 pub(super) fn advisory(advisory: &Advisory) -> Value {

@@ -16,6 +16,16 @@ impl Name {
         stem.unwrap_or(whole).replace("<…>", "")
     }
 
+    /// Whether `wanted` is how it ends, with its template arguments and perhaps its parameters.
+    fn has_part(&self, wanted: &str) -> bool {
+        self.full.match_indices(wanted).any(|(place, _)| {
+            let (before, after) = (&self.full[..place], &self.full[place + wanted.len()..]);
+            (before.is_empty() || before.ends_with([':', ' ']))
+                && wanted.contains(['<', '('])
+                && (after.is_empty() || after.starts_with('('))
+        })
+    }
+
     fn answers_to(&self, wanted: &str) -> bool {
         self.full == wanted || self.short == wanted || self.as_written() == wanted
     }
@@ -27,8 +37,11 @@ impl Name {
 pub fn find<'a, T>(wanted: &str, named: &'a [(Name, T)]) -> Result<Vec<&'a T>, String> {
     let demangled = Name::of_symbol(wanted.trim()).full;
     let within_scope = format!("::{demangled}");
-    let tests: [&dyn Fn(&Name) -> bool; 2] =
-        [&|name| name.answers_to(&demangled), &|name| name.as_written().ends_with(&within_scope)];
+    let tests: [&dyn Fn(&Name) -> bool; 3] = [
+        &|name| name.answers_to(&demangled),
+        &|name| name.as_written().ends_with(&within_scope),
+        &|name| name.has_part(&demangled),
+    ];
     for test in tests {
         let found: Vec<_> = named.iter().filter(|(name, _)| test(name)).map(|(_, it)| it).collect();
         if !found.is_empty() {
@@ -81,7 +94,14 @@ mod tests {
     fn a_function_is_found_by_any_name_that_a_user_would_know() {
         assert_eq!(found("parse"), Ok(vec![0, 1]));
         assert_eq!(found("parse.cold"), Ok(vec![1]));
-        for name in ["net::Ring<int, 4>::push(int)", "net::Ring::push", "Ring::push", "push"] {
+        for name in [
+            "net::Ring<int, 4>::push(int)",
+            "net::Ring::push",
+            "Ring::push",
+            "push",
+            "Ring<int, 4>::push",
+            "push(int)",
+        ] {
             assert_eq!(found(name), Ok(vec![2]), "{name}");
         }
         assert_eq!(found("put"), Ok(vec![3, 4]));

@@ -20,3 +20,4 @@ mod support;
 mod symbols;
 mod text;
 mod views;
+mod what_if;

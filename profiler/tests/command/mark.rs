@@ -44,6 +44,13 @@ fn the_guests_own_counters_see_the_mark() {
 }
 
 #[test]
+fn a_marked_function_that_never_runs_is_named() {
+    let report = Guest::new(&format!("{CALLS}; function idle; blr")).run("--mark idle --mark leaf");
+    assert_says(&report.text, "`--mark idle` marked no call");
+    assert!(!report.text.contains("--mark leaf"));
+}
+
+#[test]
 fn an_unknown_function_is_refused_with_the_nearest_names() {
     let outcome = Guest::new(CALLS).porbeagle("run --mark outre guest.s");
     assert_eq!(outcome.status, 2);

@@ -118,7 +118,7 @@ impl<'a> Fixer<'a> {
             if patch.covered >> effect.index & 1 == 0 {
                 return true;
             }
-            if let (Some(added), Some(first)) = (&patch.added, self.to_add(effect)) {
+            if let (Some(added), Some(first)) = (&patch.added, self.addition(effect)) {
                 port.restore(std::iter::once(first));
                 let run = Execution {
                     retired: 1,
@@ -137,7 +137,7 @@ impl<'a> Fixer<'a> {
     }
 
     /// What the added instruction does before `effect`, if that is the first to its line.
-    fn to_add(&mut self, effect: &Effect) -> Option<Effect> {
+    fn addition(&mut self, effect: &Effect) -> Option<Effect> {
         let line = effect.address & !(self.line_bytes - 1);
         let (address, size, action) = match (self.fix.change, effect.action) {
             (Change::Overwrite, Action::Write) => (line, self.line_bytes as u16, Action::ZeroLine),

@@ -66,12 +66,11 @@ fn a_load_is_freed_from_its_store() {
 #[test]
 fn a_line_is_claimed_before_it_is_written() {
     for (machine, dcbz, line) in [(g4(), "dcbz", 32), (g5(), "dcbzl", 128)] {
-        // The additions space the stores, so that they do not merge into a whole line by themselves.
+        // Stores elsewhere keep these from merging into a whole line by themselves.
         let stores = String::from_iter(
-            (0..line).step_by(4).map(|it| format!("stw r5,{it}(r4) #!\n mullw r5,r5,r5\n")),
+            (0..line).step_by(4).map(|it| format!("stw r5,{it}(r4) #!\n stw r5,-8(r1)\n")),
         );
         let body = |first: &str| format!("1: {first}\n{stores} addi r4,r4,{line}; bdnz 1b");
-        let machine = changed(machine, &[("memory.latency", "2000")]);
         assert_gains(&machine, Change::Overwrite, &body(""), &body(&format!("{dcbz} 0,r4")));
     }
 }

@@ -2,10 +2,11 @@
 
 use porbeagle_sim::Event;
 
-use super::page::{FAINT, GOOD, PLAIN, Page, WARNING};
+use super::page::{ACCENT, FAINT, GOOD, PLAIN, Page, WARNING};
 use crate::advice::Advisory;
 use crate::profile::{Profile, Scope};
-use crate::wording::{brief, percent};
+use crate::record::Trial;
+use crate::wording::{brief, counted, percent};
 
 /// Further advisories of one rule get a line each.
 const IN_FULL_PER_RULE: usize = 3;
@@ -44,10 +45,27 @@ pub fn advisories(page: &mut Page, profile: &Profile, scope: Scope, all: &[Advis
             let remedy = if is_repeat { "The same." } else { &advisory.remedy };
             page.paragraph((GOOD, "     Fix: "), (PLAIN, remedy));
         }
+        if let Some(trial) = advisory.trial(profile, scope) {
+            page.paragraph((ACCENT, "     Measured: "), (PLAIN, &outcome(trial, run)));
+        }
     }
     if shown.len() < all.len() {
         let more = format!("and {} more, which a larger --top shows", all.len() - shown.len());
         page.paragraph((PLAIN, "     "), (FAINT, &more));
+    }
+}
+
+fn outcome(Trial { change, gain, is_upper_bound, .. }: &Trial, run: u64) -> String {
+    let amount = format!(
+        "{} ({})",
+        counted(gain.unsigned_abs(), "cycle"),
+        percent(gain.unsigned_abs(), run)
+    );
+    match gain {
+        0 => format!("no gain {change}."),
+        ..0 => format!("slower by {amount} {change}."),
+        _ if *is_upper_bound => format!("at most {amount} saved, {change}."),
+        _ => format!("{amount} saved {change}."),
     }
 }
 

@@ -25,7 +25,7 @@ fn count(verdict: Verdict, steps: impl IntoIterator<Item = Step>) -> usize {
     let mut predict = |&(bytes, address, next): &Step| {
         let instruction = Instruction::decode(Bits::B32, address, bytes);
         let flow = instruction.unwrap().flow();
-        let located = Located { instruction, address, site: Default::default(), flow };
+        let located = Located { instruction, address, length: 0, site: Default::default(), flow };
         let branch = Predictor::describe(&located).unwrap();
         predictor.predict(&branch, next.is_some(), next.unwrap_or(0))
     };
