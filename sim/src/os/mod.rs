@@ -8,6 +8,7 @@ use crate::engine::System;
 use crate::loader::{BUILD_X86_SOURCE, Start, Target};
 use crate::memory::Memory;
 use crate::{LoadError, Machine, Options, Program};
+pub use linux::Log;
 
 /// A guest that is about to run its first instruction.
 pub struct Process<A> {

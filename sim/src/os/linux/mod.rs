@@ -30,6 +30,7 @@ use crate::memory::Memory;
 use crate::{Ending, Note};
 use abi::{Abi, Arguments};
 use errno::Errno;
+pub use files::Log;
 use user::User;
 
 /// A guest that provokes more notes than this has made its point.
@@ -119,6 +120,7 @@ impl Kernel {
             None => Err(Failure::NotSimulated(format!("number {number}"))),
         };
         let copying = call.user.copied.saturating_mul(self.costs.copy_per_kib) / 1024;
+        let outcome = self.files.host.departure().map_or(outcome, unsupported);
         let (result, ending) = match outcome {
             Ok(value) => (Some(Ok(value)), None),
             Err(Failure::Error(error)) => (Some(Err(error)), None),

@@ -1,7 +1,5 @@
 //! Reading a folder, in sorted order.
 
-use std::fs;
-
 use super::Kind;
 use super::paths::{Node, Place};
 use super::virtual_tree::Virtual;
@@ -25,9 +23,7 @@ impl Call<'_> {
             Node::Virtual(Virtual::Directory(names)) => {
                 names.into_iter().map(String::into_bytes).collect()
             }
-            _ => fs::read_dir(&folder.host)?
-                .map(|entry| Ok(entry?.file_name().into_encoded_bytes()))
-                .collect::<Outcome<Vec<_>>>()?,
+            _ => self.kernel.files.host.list(&folder.host)?,
         };
         names.sort();
         let start = self.kernel.files.start.clone();

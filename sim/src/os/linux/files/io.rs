@@ -169,7 +169,7 @@ impl Call<'_> {
         let file = self.kernel.files.descriptors.get(fd)?;
         match &file.kind {
             Kind::Regular(host) if file.is_writable() && length >= 0 => {
-                host.set_len(length as u64)?
+                host.set_length(length as u64)?
             }
             _ => return Err(EINVAL.into()),
         }
@@ -178,7 +178,7 @@ impl Call<'_> {
 
     pub fn fsync(&mut self, fd: i32) -> Outcome {
         match &self.kernel.files.descriptors.get(fd)?.kind {
-            Kind::Regular(host) => host.sync_all()?,
+            Kind::Regular(host) => host.sync()?,
             Kind::Directory(_) => {}
             _ => return Err(EINVAL.into()),
         }

@@ -17,6 +17,8 @@ use std::path::PathBuf;
 
 use crate::Options;
 use descriptors::Descriptors;
+use host::Host;
+pub use host::Log;
 pub use open_file::{Device, Kind, OpenFile};
 use paths::Place;
 use status::Inodes;
@@ -47,6 +49,7 @@ type At = (i32, u64);
 pub struct Files {
     pub descriptors: Descriptors,
     pub umask: u64,
+    pub host: Host,
     /// The folder in which the run began.
     start: Place,
     current: Place,
@@ -57,17 +60,17 @@ pub struct Files {
 
 impl Files {
     pub fn new(options: &Options) -> Self {
-        let streams = &options.streams;
-        let (start, mut inodes) = (Place::start(), Inodes::default());
+        let host = Host::new(options);
+        let (start, mut inodes) = (Place::start(&host), Inodes::default());
         let standard = [
-            (Kind::Input(streams.clone()), O_RDONLY),
-            (Kind::Output { streams: streams.clone(), is_error: false }, O_WRONLY),
-            (Kind::Output { streams: streams.clone(), is_error: true }, O_WRONLY),
+            (Kind::Input(host.standard(0)), O_RDONLY),
+            (Kind::Output(host.standard(1)), O_WRONLY),
+            (Kind::Output(host.standard(2)), O_WRONLY),
         ];
         let files = standard.map(|(kind, flags)| OpenFile::new(kind, flags, inodes.fresh(), None));
         let descriptors = Descriptors::new(files);
         let words = options.arguments.iter().chain(&options.environment);
-        let passed = words.filter_map(|word| paths::passed_descriptor(word)).collect();
-        Self { descriptors, umask: 0o022, current: start.clone(), start, inodes, passed }
+        let passed = words.filter_map(|word| paths::passed_descriptor(word, &host)).collect();
+        Self { descriptors, umask: 0o022, host, current: start.clone(), start, inodes, passed }
     }
 }

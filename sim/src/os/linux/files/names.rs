@@ -1,10 +1,8 @@
 //! Making, moving and removing names.
 
-use std::fs;
-
 use super::paths::{Node, Place};
 use super::virtual_tree::is_virtual;
-use super::{AT_REMOVEDIR, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW, At, host};
+use super::{AT_REMOVEDIR, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW, At};
 use crate::os::linux::errno::*;
 use crate::os::linux::{Call, Outcome, require};
 
@@ -35,31 +33,30 @@ impl Call<'_> {
     }
 
     /// The host may give a new file the identity of one that is gone; the guest must not see that.
-    fn created(&mut self, place: &Place) -> Outcome<fs::Metadata> {
-        let metadata = fs::symlink_metadata(&place.host)?;
-        self.kernel.files.inodes.forget(place, &metadata);
-        Ok(metadata)
+    fn created(&mut self, place: &Place) -> Outcome<()> {
+        let files = &mut self.kernel.files;
+        files.inodes.forget(&files.host.metadata(&place.host, false)?);
+        Ok(())
     }
 
     pub fn unlink(&mut self, path: At, flags: u64) -> Outcome {
         require(flags & !AT_REMOVEDIR == 0, EINVAL)?;
         let (place, node) = self.changeable(path)?;
         if flags == AT_REMOVEDIR {
-            fs::remove_dir(place.host)?;
+            self.kernel.files.host.remove_folder(&place.host)?;
         } else {
             require(!node.is_directory(), EISDIR)?;
-            fs::remove_file(place.host)?;
+            self.kernel.files.host.remove_file(&place.host)?;
         }
         Ok(0)
     }
 
     pub fn mkdir(&mut self, path: At, mode: u64) -> Outcome {
         let place = self.unused(path)?;
-        fs::create_dir(&place.host)?;
-        let permissions =
-            host::permissions(&self.created(&place)?, mode & !self.kernel.files.umask);
+        self.kernel.files.host.make_folder(&place.host)?;
+        self.created(&place)?;
         // Some file systems have no modes.
-        fs::set_permissions(&place.host, permissions).ok();
+        self.kernel.files.host.set_mode(&place.host, mode & !self.kernel.files.umask).ok();
         Ok(0)
     }
 
@@ -67,7 +64,7 @@ impl Call<'_> {
         require(flags & !RENAME_NOREPLACE == 0, EINVAL)?;
         let ((from, _), (to, replaced)) = (self.changeable(from)?, self.changeable(to)?);
         require(flags == 0 || matches!(replaced, Node::Missing), EEXIST)?;
-        fs::rename(from.host, to.host)?;
+        self.kernel.files.host.rename(&from.host, &to.host)?;
         Ok(0)
     }
 
@@ -76,13 +73,14 @@ impl Call<'_> {
         let (from, node) = self.resolve(from, if follows { 0 } else { AT_SYMLINK_NOFOLLOW })?;
         require(!matches!(node, Node::Missing), ENOENT)?;
         require(!is_virtual(&from.host), EXDEV)?;
-        fs::hard_link(from.host, self.unused(to)?.host)?;
+        let to = self.unused(to)?;
+        self.kernel.files.host.link(&from.host, &to.host)?;
         Ok(0)
     }
 
     pub fn symlink(&mut self, target: u64, path: At) -> Outcome {
         let (target, place) = (self.user.string(target)?, self.unused(path)?);
-        host::symlink(host::name(&target), &place.host)?;
+        self.kernel.files.host.symlink(&target, &place.host)?;
         self.created(&place)?;
         Ok(0)
     }
@@ -91,7 +89,7 @@ impl Call<'_> {
         require(size > 0, EINVAL)?;
         let (place, node) = self.resolve(path, AT_SYMLINK_NOFOLLOW)?;
         require(!matches!(node, Node::Missing), ENOENT)?;
-        let mut target = node.link_target(&place)?.ok_or(EINVAL)?;
+        let mut target = node.link_target(&place, &self.kernel.files.host)?.ok_or(EINVAL)?;
         target.truncate(size as usize);
         self.user.write(buffer, &target)?;
         Ok(target.len() as u64)

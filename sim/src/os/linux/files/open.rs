@@ -1,8 +1,8 @@
 //! Opening and creating files.
 
-use std::fs::{File, OpenOptions};
 use std::rc::Rc;
 
+use super::host::Opening;
 use super::paths::{Node, Place};
 use super::virtual_tree::{Virtual, is_virtual};
 use super::*;
@@ -16,11 +16,9 @@ fn writes(flags: u64) -> bool {
     flags & O_ACCMODE != O_RDONLY
 }
 
-fn open_on_host(place: &Place, flags: u64, creates: bool) -> Outcome<File> {
-    let truncates = flags & O_TRUNC != 0;
-    let mut options = OpenOptions::new();
-    options.read(flags & O_ACCMODE != O_WRONLY).write(writes(flags) || creates || truncates);
-    Ok(options.create_new(creates).truncate(truncates).open(&place.host)?)
+fn opening(flags: u64, creates: bool) -> Opening {
+    let (reads, truncates) = (flags & O_ACCMODE != O_WRONLY, flags & O_TRUNC != 0);
+    Opening { reads, writes: writes(flags), creates, truncates }
 }
 
 impl Call<'_> {
@@ -53,7 +51,8 @@ impl Call<'_> {
         flags: u64,
         mode: u64,
     ) -> Outcome<Rc<OpenFile>> {
-        require(node.link_target(&place)?.is_none(), ELOOP)?;
+        let host = &self.kernel.files.host;
+        require(node.link_target(&place, host)?.is_none(), ELOOP)?;
         let kind = match &node {
             _ if node.is_directory() => {
                 require(!writes(flags) && flags & O_CREAT == 0, EISDIR)?;
@@ -61,19 +60,19 @@ impl Call<'_> {
             }
             Node::Missing => {
                 require(flags & O_CREAT != 0 && !is_virtual(&place.host), ENOENT)?;
-                let file = open_on_host(&place, flags, true)?;
+                let file = host.open_file(&place.host, opening(flags, true))?;
                 let metadata = file.metadata()?;
                 // The guest's umask decides, not the host's. Some file systems have no modes.
                 let mode = mode & !self.kernel.files.umask;
-                file.set_permissions(host::permissions(&metadata, mode)).ok();
-                self.kernel.files.inodes.forget(&place, &metadata);
+                file.set_mode(mode).ok();
+                self.kernel.files.inodes.forget(&metadata);
                 node = Node::Host(metadata);
                 Kind::Regular(file)
             }
             Node::Host(metadata) if metadata.is_file() => {
-                Kind::Regular(open_on_host(&place, flags, false)?)
+                Kind::Regular(host.open_file(&place.host, opening(flags, false))?)
             }
-            Node::Host(_) => Kind::Special(open_on_host(&place, flags, false)?),
+            Node::Host(_) => Kind::Special(host.open_stream(&place.host, opening(flags, false))?),
             Node::Virtual(Virtual::Device(device)) => Kind::Device(*device),
             Node::Virtual(Virtual::Text(text)) if !writes(flags) => Kind::Text(text.clone()),
             Node::Virtual(Virtual::Terminal) => return Err(ENXIO.into()),
@@ -88,7 +87,7 @@ impl Call<'_> {
         let (place, node) = self.resolve(path, 0)?;
         let file = self.open_node(node, place, O_WRONLY, 0)?;
         let Kind::Regular(host) = &file.kind else { return Err(EINVAL.into()) };
-        host.set_len(length as u64)?;
+        host.set_length(length as u64)?;
         Ok(0)
     }
 }

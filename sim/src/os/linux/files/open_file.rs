@@ -1,15 +1,13 @@
 //! What a descriptor refers to. Duplicates share one, and with it the position and the flags.
 
 use std::cell::{Cell, RefCell};
-use std::fs::File;
-use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use super::directories::Entry;
+use super::host::{File, Stream, fill};
 use super::paths::Place;
 use super::pipe::PipeEnd;
 use super::{O_ACCMODE, O_APPEND, O_NONBLOCK, O_PATH, O_RDONLY, O_RDWR, O_WRONLY};
-use crate::Streams;
 use crate::os::linux::errno::*;
 use crate::os::linux::identity::Identity;
 use crate::os::linux::{Outcome, require};
@@ -25,18 +23,15 @@ pub enum Device {
 pub enum Kind {
     Regular(File),
     /// A pipe or device of the host.
-    Special(File),
+    Special(Stream),
     /// Its entries, as of the last read from its start.
     Directory(RefCell<Vec<Entry>>),
     /// A virtual file, as it was when it was opened.
     Text(Arc<Vec<u8>>),
     Device(Device),
     Pipe(PipeEnd),
-    Input(Streams),
-    Output {
-        streams: Streams,
-        is_error: bool,
-    },
+    Input(Stream),
+    Output(Stream),
 }
 
 pub struct OpenFile {
@@ -47,22 +42,6 @@ pub struct OpenFile {
     pub inode: u64,
     /// Absent for a pipe or a standard stream.
     pub(super) place: Option<Place>,
-}
-
-/// Reads until `buffer` is full or the input ends, so that the result does not depend on how the
-/// host happens to deliver it.
-fn fill(source: impl Read, mut buffer: &mut [u8]) -> Outcome<usize> {
-    Ok(io::copy(&mut source.take(buffer.len() as u64), &mut buffer)? as usize)
-}
-
-/// A person at a terminal expects an answer to each line.
-fn read_stream(mut source: impl Read + IsTerminal, buffer: &mut [u8]) -> Outcome<usize> {
-    if source.is_terminal() { Ok(source.read(buffer)?) } else { fill(source, buffer) }
-}
-
-fn send(mut sink: impl Write, bytes: &[u8]) -> io::Result<()> {
-    sink.write_all(bytes)?;
-    sink.flush()
 }
 
 impl OpenFile {
@@ -79,10 +58,7 @@ impl OpenFile {
     }
 
     pub(super) fn is_seekable(&self) -> bool {
-        !matches!(
-            self.kind,
-            Kind::Special(_) | Kind::Pipe(_) | Kind::Input(_) | Kind::Output { .. }
-        )
+        !matches!(self.kind, Kind::Special(_) | Kind::Pipe(_) | Kind::Input(_) | Kind::Output(_))
     }
 
     /// What `/proc` calls it.
@@ -92,7 +68,7 @@ impl OpenFile {
 
     pub fn length(&self) -> Outcome {
         match &self.kind {
-            Kind::Regular(file) => Ok(file.metadata()?.len()),
+            Kind::Regular(file) => Ok(file.length()?),
             Kind::Text(text) => Ok(text.len() as u64),
             _ => Ok(0),
         }
@@ -103,11 +79,8 @@ impl OpenFile {
         match &self.kind {
             // The host may refuse to seek far beyond the end.
             _ if offset >= self.length()? => Ok(0),
-            Kind::Regular(file) => {
-                (&*file).seek(SeekFrom::Start(offset))?;
-                fill(file, buffer)
-            }
-            Kind::Text(text) => fill(&text[offset as usize..], buffer),
+            Kind::Regular(file) => Ok(file.read_at(offset, buffer)?),
+            Kind::Text(text) => Ok(fill(&text[offset as usize..], buffer)?),
             _ => Ok(0),
         }
     }
@@ -115,8 +88,7 @@ impl OpenFile {
     pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Outcome<()> {
         let Kind::Regular(file) = &self.kind else { return Err(EINVAL.into()) };
         require(offset.saturating_add(bytes.len() as u64) <= i64::MAX as u64, EFBIG)?;
-        (&*file).seek(SeekFrom::Start(offset))?;
-        Ok(send(file, bytes)?)
+        Ok(file.write_at(offset, bytes)?)
     }
 
     /// Reads at `position`, and moves it on. `may_wait` is false once a call has some data.
@@ -133,13 +105,8 @@ impl OpenFile {
                 position.set(position.get() + count as u64);
                 Ok(count)
             }
-            Kind::Special(file) if file.is_terminal() => Ok((&*file).read(buffer)?),
-            Kind::Special(file) => fill(file, buffer),
-            Kind::Input(Streams::Capture(_)) | Kind::Device(Device::Null) => Ok(0),
-            Kind::Input(streams) => {
-                streams.announce(0, &[]);
-                read_stream(io::stdin().lock(), buffer)
-            }
+            Kind::Special(stream) | Kind::Input(stream) => Ok(stream.read(buffer)?),
+            Kind::Device(Device::Null) => Ok(0),
             Kind::Device(device) => {
                 match device {
                     Device::Random => identity.fill_with_random(buffer),
@@ -149,7 +116,7 @@ impl OpenFile {
             }
             Kind::Pipe(end) => end.read(buffer, may_wait && self.blocks()),
             Kind::Directory(_) => Err(EISDIR.into()),
-            Kind::Output { .. } => Err(EBADF.into()),
+            Kind::Output(_) => Err(EBADF.into()),
         }
     }
 
@@ -162,18 +129,7 @@ impl OpenFile {
                 self.write_at(offset, bytes)?;
                 position.set(offset + bytes.len() as u64);
             }
-            Kind::Special(file) => send(file, bytes)?,
-            Kind::Output { streams: Streams::Capture(output), .. } => {
-                output.lock().unwrap_or_else(PoisonError::into_inner).extend(bytes);
-            }
-            Kind::Output { streams, is_error: true } => {
-                streams.announce(2, bytes);
-                send(io::stderr().lock(), bytes)?;
-            }
-            Kind::Output { streams, is_error: false } => {
-                streams.announce(1, bytes);
-                send(io::stdout().lock(), bytes)?;
-            }
+            Kind::Special(stream) | Kind::Output(stream) => stream.write(bytes)?,
             Kind::Device(Device::Full) => return Err(ENOSPC.into()),
             Kind::Device(_) => {}
             Kind::Pipe(end) => return end.write(bytes, self.blocks()),

@@ -1,10 +1,9 @@
 //! Follows a path one name at a time, so that no link or `..` leads into the host's `/proc`.
 
-use std::fs::{self, Metadata};
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::host::{Host, Metadata};
 use super::virtual_tree::{Virtual, is_virtual};
 use super::{AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, At, Kind, OpenFile, host};
 use crate::os::linux::errno::*;
@@ -19,11 +18,12 @@ const LINK_LIMIT: usize = 40;
 
 /// The host's descriptor that an argument ends by naming, as a shell's `<(command)` does. No other
 /// is inherited, so that what a caller happens to leave open cannot change a run.
-pub fn passed_descriptor(word: &[u8]) -> Option<PathBuf> {
+pub fn passed_descriptor(word: &[u8], host: &Host) -> Option<PathBuf> {
     let word = String::from_utf8_lossy(word);
     ["/dev/fd/", "/proc/self/fd/"].into_iter().find_map(|folder| {
         let number: u32 = word.rsplit_once(folder)?.1.parse().ok()?;
-        Some(PathBuf::from(format!("{folder}{number}"))).filter(|path| number > 2 && path.exists())
+        let path = PathBuf::from(format!("{folder}{number}"));
+        (number > 2 && host.metadata(&path, true).is_ok()).then_some(path)
     })
 }
 
@@ -36,8 +36,8 @@ pub struct Place {
 
 impl Place {
     /// If the folder has been removed, nothing will be found in it.
-    pub fn start() -> Self {
-        Self { guest: START.into(), host: std::env::current_dir().unwrap_or_else(|_| ".".into()) }
+    pub fn start(host: &Host) -> Self {
+        Self { guest: START.into(), host: host.current_folder().unwrap_or_else(|_| ".".into()) }
     }
 
     fn root() -> Self {
@@ -92,11 +92,9 @@ impl Node {
     }
 
     /// Where it leads, if it is a symbolic link at `place`.
-    pub fn link_target(&self, place: &Place) -> Outcome<Option<Vec<u8>>> {
+    pub fn link_target(&self, place: &Place, host: &Host) -> Outcome<Option<Vec<u8>>> {
         Ok(match self {
-            Self::Host(metadata) if metadata.is_symlink() => {
-                Some(fs::read_link(&place.host)?.into_os_string().into_encoded_bytes())
-            }
+            Self::Host(metadata) if metadata.is_symlink() => Some(host.read_link(&place.host)?),
             Self::Virtual(Virtual::Link(target)) => Some(target.clone()),
             Self::Virtual(Virtual::Descriptor(file)) => Some(file.name()),
             _ => None,
@@ -106,13 +104,14 @@ impl Node {
 
 impl Call<'_> {
     pub(super) fn node(&self, place: &Place) -> Outcome<Node> {
+        let host = &self.kernel.files.host;
         if self.kernel.files.passed.contains(&place.host) {
-            return Ok(Node::Host(fs::metadata(&place.host)?));
+            return Ok(Node::Host(host.metadata(&place.host, true)?));
         } else if is_virtual(&place.host) {
             return Ok(self.virtual_node(&place.host).map_or(Node::Missing, Node::Virtual));
         }
-        match fs::symlink_metadata(&place.host) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Node::Missing),
+        match host.metadata(&place.host, false) {
+            Err(ENOENT) => Ok(Node::Missing),
             metadata => Ok(Node::Host(metadata?)),
         }
     }
@@ -171,7 +170,8 @@ impl Call<'_> {
             };
             node = self.node(&next)?;
             let follows = follows_last || names.peek().is_some() || path.ends_with(b"/");
-            (place, node) = match (node.link_target(&next)?.filter(|_| follows), node) {
+            let target = node.link_target(&next, &self.kernel.files.host)?;
+            (place, node) = match (target.filter(|_| follows), node) {
                 (None, node) => (next, node),
                 (Some(_), Node::Virtual(Virtual::Descriptor(file))) => {
                     (file.place.clone().unwrap_or(next), Node::Open(file))

@@ -24,7 +24,7 @@ fn events(file: &OpenFile) -> u64 {
         }
         Kind::Pipe(end) => when(end.has_room(), WRITABLE) | when(!end.is_connected(), POLLERR),
         Kind::Input(_) => READABLE,
-        Kind::Output { .. } => WRITABLE,
+        Kind::Output(_) => WRITABLE,
         _ => READABLE | WRITABLE,
     }
 }

@@ -1,20 +1,21 @@
 //! The attributes of files. Type, permissions, size and link count are the host's; the rest are
 //! virtual.
 
-use std::fs::{self, File, Metadata};
 use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
 
+use super::host::{FileKey, Metadata, Opening};
 use super::paths::{Node, Place};
 use super::virtual_tree::Virtual;
-use super::{At, Kind, OpenFile, host};
+use super::{At, Kind, OpenFile};
 use crate::os::linux::abi::{Stat, StatLayout};
 use crate::os::linux::errno::*;
 use crate::os::linux::identity::OWNER;
 use crate::os::linux::time::{EPOCH, SECOND, Unit, split};
 use crate::os::linux::{Call, Outcome, require};
 
+pub const S_IFMT: u64 = 0o170000;
 const S_IFIFO: u64 = 0o010000;
 const S_IFCHR: u64 = 0o020000;
 pub const S_IFDIR: u64 = 0o040000;
@@ -27,7 +28,7 @@ const DEVICE: u64 = 1;
 
 #[derive(PartialEq, Eq, Hash)]
 enum Key {
-    Host(host::FileKey),
+    Host(FileKey),
     Virtual(PathBuf),
 }
 
@@ -54,8 +55,8 @@ impl Inodes {
     }
 
     /// Makes a file that has just been created get a new number.
-    pub fn forget(&mut self, place: &Place, metadata: &Metadata) {
-        self.numbers.remove(&Key::Host(host::key(&place.host, metadata)));
+    pub fn forget(&mut self, metadata: &Metadata) {
+        self.numbers.remove(&Key::Host(metadata.key.clone()));
     }
 
     fn times(&self, inode: u64) -> [u64; 2] {
@@ -76,13 +77,7 @@ impl Status {
     }
 
     fn of_host(inode: u64, metadata: &Metadata) -> Self {
-        let mode = host::mode(metadata);
-        if metadata.is_dir() {
-            // Each file system has its own idea of a folder's size and link count.
-            Self::plain(inode, mode, BLOCK_SIZE as usize)
-        } else {
-            Self { inode, mode, links: host::links(metadata), size: metadata.len() }
-        }
+        Self { inode, mode: metadata.mode, links: metadata.links, size: metadata.length }
     }
 
     /// In units of 512 bytes.
@@ -98,7 +93,7 @@ impl Call<'_> {
             Node::Missing => Err(ENOENT.into()),
             Node::Open(file) => self.status_of_open(file),
             Node::Host(metadata) => {
-                let inode = inodes.number(Key::Host(host::key(&place.host, metadata)));
+                let inode = inodes.number(Key::Host(metadata.key.clone()));
                 Ok(Status::of_host(inode, metadata))
             }
             Node::Virtual(node) => {
@@ -115,10 +110,13 @@ impl Call<'_> {
     }
 
     fn status_of_open(&mut self, file: &OpenFile) -> Outcome<Status> {
-        match (&file.kind, &file.place) {
-            (Kind::Regular(host) | Kind::Special(host), _) => {
-                Ok(Status::of_host(file.inode, &host.metadata()?))
-            }
+        let metadata = match &file.kind {
+            Kind::Regular(host) => Some(host.metadata()?),
+            Kind::Special(host) => host.metadata()?,
+            _ => None,
+        };
+        match (metadata, &file.place) {
+            (Some(metadata), _) => Ok(Status::of_host(file.inode, &metadata)),
             (_, Some(place)) => self.status(place, &self.node(place)?),
             (_, None) => Ok(Status::plain(file.inode, S_IFIFO | 0o600, 0)),
         }
@@ -193,7 +191,8 @@ impl Call<'_> {
         let (place, node) = self.resolve(path, flags)?;
         require(self.status(&place, &node)?.mode >> 6 & wanted == wanted, EACCES)?;
         if wanted & R_OK != 0 && matches!(node, Node::Host(metadata) if metadata.is_file()) {
-            File::open(place.host)?;
+            let opening = Opening { reads: true, ..Opening::default() };
+            self.kernel.files.host.open_file(&place.host, opening)?;
         }
         Ok(0)
     }
@@ -215,11 +214,9 @@ impl Call<'_> {
         match node {
             Node::Missing => return Err(ENOENT.into()),
             Node::Virtual(_) => return Err(EPERM.into()),
-            Node::Host(old) => fs::set_permissions(&place.host, host::permissions(old, mode))?,
+            Node::Host(_) => self.kernel.files.host.set_mode(&place.host, mode)?,
             Node::Open(file) => match &file.kind {
-                Kind::Regular(file) => {
-                    file.set_permissions(host::permissions(&file.metadata()?, mode))?;
-                }
+                Kind::Regular(file) => file.set_mode(mode)?,
                 _ => return self.set_mode(place, &self.node(place)?, mode),
             },
         }

@@ -12,10 +12,11 @@ mod system {
     use std::path::Path;
 
     /// What tells a file from every other that exists at the same time.
-    pub type FileKey = (u64, u64);
+    #[derive(Clone, Default, PartialEq, Eq, Hash)]
+    pub struct FileKey(u64, u64);
 
     pub fn key(_: &Path, metadata: &Metadata) -> FileKey {
-        (metadata.dev(), metadata.ino())
+        FileKey(metadata.dev(), metadata.ino())
     }
 
     pub fn name(bytes: &[u8]) -> OsString {
