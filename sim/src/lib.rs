@@ -13,6 +13,7 @@ mod options;
 mod os;
 mod pmu;
 mod recording;
+mod study;
 #[cfg(test)]
 mod testing;
 mod timing;
@@ -30,6 +31,7 @@ pub use recording::{
     AlignmentTrial, CallPath, Cause, Code, Counts, Ending, Event, Function, LeftOut, Loop,
     MissPattern, Note, Prefetches, Recording, Site, Stages,
 };
+pub use study::{CacheLevel, CacheStudy, Data, DataObject, DataUse, LineCounts, SetMap};
 pub use timing::{Figures, Trait};
 
 use engine::{Architecture, Counters, Engine, Monitor, NoCounters};
@@ -115,7 +117,11 @@ impl<A: Architecture> Run<'_, A> {
     fn on(self, model: impl Model<A>) -> Recording {
         let Job { program, machine, options, monitor } = self.job;
         let os::Process { cpu, memory, mut system } = self.process;
+        let can_study = options.fidelity != Fidelity::Count && options.experiment.is_none();
+        let study = (options.study_caches && can_study)
+            .then(|| study::Study::new(program, &machine.spec, &memory, cpu.stack_pointer()));
         Engine::new(cpu, memory, model, self.counters, program, machine, options)
+            .studying(study)
             .run(&mut *system, monitor)
     }
 }

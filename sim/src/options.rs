@@ -89,6 +89,8 @@ pub struct Options {
     pub experiment: Option<Experiment>,
     /// Record the pipeline stages of this many instructions from the start.
     pub timeline: usize,
+    /// Record a `CacheStudy`, if the fidelity has caches and this is no experiment. No count changes.
+    pub study_caches: bool,
     /// Run the pipeline model on every block, without its memo. The result is the same, only slower.
     pub without_memo: bool,
 }

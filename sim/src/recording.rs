@@ -390,6 +390,8 @@ pub struct Recording {
     pub misaligned: Vec<(u64, u64)>,
     /// With `Options::keep_readings`, unless there were more than 16 million.
     pub readings: Option<Readings>,
+    /// Present if `Options::study_caches` asked for it.
+    pub cache_study: Option<crate::CacheStudy>,
     /// The totals so far at up to 1024 points of the run, evenly spaced in instructions. The last
     /// is its end.
     pub progress: Vec<Counts>,

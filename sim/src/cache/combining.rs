@@ -2,6 +2,7 @@
 
 use super::{Hierarchy, Payer};
 use crate::counts::Sink;
+use crate::study::Traffic;
 
 /// A line that is not wholly written leaves in pieces of this size, each a transaction of its own.
 const PIECE_BYTES: u64 = 8;
@@ -32,6 +33,7 @@ impl Hierarchy {
         if self.spec.combining_buffers == 0 {
             return None;
         }
+        payer.trace(Traffic::Bypass);
         payer.sink.accessed(payer.site, address, false);
         let line = self.line_of(address);
         let index = self.combining_for(line).unwrap_or_else(|| {

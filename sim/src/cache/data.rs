@@ -10,6 +10,7 @@ use super::tags::Slot;
 use super::{Hierarchy, Level, Payer};
 use crate::Event;
 use crate::counts::{Detail, Discard, Sink, SiteId};
+use crate::study::Traffic;
 
 #[derive(Clone, Copy, Default)]
 pub struct Line {
@@ -56,15 +57,23 @@ pub struct StoreMiss {
 impl Hierarchy {
     /// Updates the tags of the outer caches. A store-through L1 cache is included in the L2 cache,
     /// and loses what that evicts.
-    pub(super) fn look_up(&mut self, address: u64, purpose: Purpose) -> Lookup {
+    pub(super) fn look_up(
+        &mut self,
+        address: u64,
+        purpose: Purpose,
+        payer: &mut Payer<impl Sink>,
+    ) -> Lookup {
         let Self { outer, l1d, spec, pages, .. } = self;
-        outer.look_up(pages.physical(address), purpose, |evicted| {
+        let physical = pages.physical(address);
+        let lookup = outer.look_up(physical, purpose, |evicted| {
             if spec.write_through
                 && let Some(slot) = l1d.find(pages.virtual_address(evicted))
             {
                 l1d.remove(slot);
             }
-        })
+        });
+        payer.trace(Traffic::Lookup { address, physical, missed: lookup.missed_l2() });
+        lookup
     }
 
     /// Gives an absent line its tags, in this cache and beyond.
@@ -75,8 +84,12 @@ impl Hierarchy {
         payer: &mut Payer<impl Sink>,
     ) -> (Slot, Lookup) {
         let transient = transient && self.spec.honors_transient;
-        let mut lookup =
-            self.look_up(address, if transient { Purpose::TransientData } else { Purpose::Data });
+        let mut lookup = self.look_up(
+            address,
+            if transient { Purpose::TransientData } else { Purpose::Data },
+            payer,
+        );
+        payer.trace(Traffic::Fill { address });
         let (slot, evicted) = self.l1d.insert(address);
         let worth_keeping = !transient && lookup.missed_l2();
         let first = (address & (self.spec.line - 1)) as u8;
@@ -264,7 +277,7 @@ impl Hierarchy {
             payer.count(Event::L1dMisses, 1);
         }
         let lookup = match hit {
-            _ if self.spec.write_through => self.look_up(address, Purpose::Store),
+            _ if self.spec.write_through => self.look_up(address, Purpose::Store, payer),
             Some(slot) => {
                 self.lines[slot].dirty = true;
                 payer.sink.accessed(payer.site, address, false);
@@ -278,7 +291,9 @@ impl Hierarchy {
                 lookup
             }
         };
-        if !clears {
+        if clears {
+            payer.trace(Traffic::Claim { address });
+        } else {
             if hit.is_none() {
                 payer.note(Detail::StoreFrom(lookup.level));
             }
@@ -367,6 +382,9 @@ impl Hierarchy {
         }
         self.stop_combining(address, now, payer);
         let keep = operation == Maintenance::Clean;
+        if !keep {
+            payer.trace(Traffic::Flush { address });
+        }
         let dirty = self.release(address, keep);
         let written = self.outer.release(self.pages.physical(address), dirty, keep, now, payer);
         written.unwrap_or_else(|| self.outer.bus.broadcast(now))

@@ -41,7 +41,7 @@ impl Hierarchy {
         // The bus is booked in order, so the data streams must have their turn first.
         self.run_streams(now, payer.sink);
         payer.count(Event::L1iMisses, 1);
-        let lookup = self.look_up(address, Purpose::Keep);
+        let lookup = self.look_up(address, Purpose::Keep, payer);
         payer.count(Event::L2Misses, lookup.missed_l2().into());
         payer.note(Detail::FetchFrom(lookup.level));
         let (arrival, _) = self.outer.send(lookup, asked, payer);

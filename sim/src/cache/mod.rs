@@ -23,6 +23,7 @@ use data::Line;
 pub use data::{Found, StoreMiss};
 use detector::Detector;
 use outer::Outer;
+pub use pages::PAGE_TABLE;
 use pages::Pages;
 use streams::Streams;
 pub use tags::Tags;
@@ -30,6 +31,7 @@ use translation::Translation;
 
 use crate::counts::{Detail, Sink, SiteId};
 use crate::machine::spec::{DataCache, InstructionCache, L1Prefetcher, Spec};
+use crate::study::Traffic;
 use crate::{Cause, Event};
 
 /// The instruction that is charged with whatever an access causes.
@@ -46,6 +48,11 @@ impl<S: Sink> Payer<'_, S> {
 
     pub fn misaligned(&mut self) {
         self.sink.misaligned(self.site);
+    }
+
+    #[inline(always)]
+    fn trace(&mut self, traffic: Traffic) {
+        self.sink.trace(self.site, traffic);
     }
 
     #[inline]

@@ -7,6 +7,7 @@ use super::{Level, Payer};
 use crate::Event;
 use crate::counts::{Detail, Sink, SiteId};
 use crate::machine::spec::{OuterCache, Spec};
+use crate::study::Traffic;
 
 #[derive(Clone, Copy, Default)]
 struct Sector {
@@ -253,6 +254,7 @@ impl Outer {
             && !l2.sector(neighbor).is_some_and(|sector| sector.valid)
         {
             payer.note(Detail::L2Prefetch);
+            payer.trace(Traffic::Neighbor { physical: neighbor });
             let lookup = self.look_up(neighbor, Purpose::Keep, |_| {});
             if lookup.level == Level::Memory {
                 let arrival = self.read(now, payer);

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::memory::PAGE_SIZE;
 
 /// The page table, which is at the same address in both spaces. Of a tree, only the last level is read.
-const PAGE_TABLE: u64 = 0xffff_0000_0000_0000;
+pub const PAGE_TABLE: u64 = 0xffff_0000_0000_0000;
 const TABLE_BYTES: u64 = 8 << 20;
 
 /// In a hashed table, neighbouring pages hash to neighbouring groups of entries, and the wanted entry

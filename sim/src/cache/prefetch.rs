@@ -82,7 +82,7 @@ impl Hierarchy {
     fn touch_outer(&mut self, address: u64, now: u64, payer: &mut Payer<impl Sink>) -> u64 {
         let now = self.translate_for(Side::Data, address, now, payer);
         let is_in_l1 = self.l1d.find(address).is_some();
-        let lookup = (!is_in_l1).then(|| self.look_up(address, Purpose::Keep));
+        let lookup = (!is_in_l1).then(|| self.look_up(address, Purpose::Keep, payer));
         let Some(lookup) = lookup.filter(|lookup| lookup.missed_l2()) else {
             payer.sink.prefetched(payer.site, Prefetched::Redundant);
             return now;
@@ -138,7 +138,7 @@ impl Hierarchy {
 
     /// Brings a line no nearer than the L2 cache.
     pub(super) fn prefetch_outer(&mut self, address: u64, now: u64, payer: &mut Payer<impl Sink>) {
-        let lookup = self.look_up(address, Purpose::Keep);
+        let lookup = self.look_up(address, Purpose::Keep, payer);
         if lookup.missed_l2() {
             payer.note(Detail::L2Prefetch);
             self.outer.send(lookup, now, payer);

@@ -168,7 +168,7 @@ impl Hierarchy {
             self.translation.frames_seen = frame + 1;
             0
         } else if self.translation.shared.is_some() {
-            let lookup = self.look_up(entry, Purpose::Data);
+            let lookup = self.look_up(entry, Purpose::Data, payer);
             self.outer.send(lookup, now, payer).0.critical - self.outer.latency() - now
         } else if self.l1d.access(entry).is_some() {
             0

@@ -25,7 +25,7 @@ enum Rare {
 
 /// Finds the stride that most misses share, by Boyer and Moore's majority vote.
 #[derive(Default)]
-struct StrideVote {
+pub struct StrideVote {
     misses: u64,
     candidate: i64,
     lead: u64,
@@ -34,6 +34,14 @@ struct StrideVote {
 }
 
 impl StrideVote {
+    /// Counts a miss at `address` by an instruction whose previous access was at `last`, or 0.
+    pub fn note(&mut self, last: u64, address: u64) {
+        self.misses += 1;
+        if last != 0 {
+            self.vote(address.wrapping_sub(last) as i64);
+        }
+    }
+
     fn vote(&mut self, stride: i64) {
         if stride == self.candidate {
             self.lead += 1;
@@ -45,7 +53,7 @@ impl StrideVote {
         }
     }
 
-    fn majority(&self) -> Option<i64> {
+    pub fn majority(&self) -> Option<i64> {
         (self.votes > 1 && 2 * self.votes > self.misses).then_some(self.candidate)
     }
 }
@@ -74,6 +82,11 @@ impl Ledger {
         })
     }
 
+    /// Each site's address and mark, in no order.
+    pub fn places(&self) -> impl Iterator<Item = (SiteId, (u64, bool))> {
+        self.ids.iter().map(|(&place, &site)| (site, place))
+    }
+
     pub fn add_executions(&mut self, sites: &[SiteId], executions: u64) {
         for site in sites {
             self.common[site.0 as usize].instructions += executions;
@@ -83,6 +96,7 @@ impl Ledger {
     /// Drops every count. The sites keep their numbers, which a model may still hold.
     pub fn forget(&mut self) {
         self.common.fill(Common::default());
+        self.last_addresses.fill(0);
         (self.totals, self.prefetches, self.rare, self.strides, self.misaligned) =
             Default::default();
     }
@@ -96,11 +110,7 @@ impl Ledger {
 
     #[inline(never)]
     fn note_miss(&mut self, site: SiteId, address: u64) {
-        let vote = self.strides.entry(site).or_default();
-        vote.misses += 1;
-        if let last @ 1.. = self.last_addresses[site.0 as usize] {
-            vote.vote(address.wrapping_sub(last) as i64);
-        }
+        self.strides.entry(site).or_default().note(self.last_addresses[site.0 as usize], address);
     }
 
     /// How many accesses of each instruction were misaligned, by its address.

@@ -9,11 +9,12 @@ mod traced;
 
 pub use call_stack::{Arrival, Call, CallStack};
 pub use functions::{FunctionId, Functions};
-pub use ledger::Ledger;
+pub use ledger::{Ledger, StrideVote};
 pub use progress::Progress;
 pub use traced::{Tally, Traced};
 
 use crate::cache::Level;
+use crate::study::Traffic;
 use crate::{Cause, Event, Stages};
 
 /// One instruction address under one state of the mark.
@@ -69,6 +70,16 @@ pub enum Prefetched {
 pub trait Sink {
     /// Whether charges may be held back, and stages left out.
     const ALLOWS_MEMO: bool = false;
+
+    /// Whether this execution must be timed without the memo.
+    #[inline(always)]
+    fn wants_stages(&self) -> bool {
+        !Self::ALLOWS_MEMO
+    }
+
+    /// Tells a cache study what the memory system did.
+    #[inline(always)]
+    fn trace(&mut self, _site: SiteId, _traffic: Traffic) {}
 
     /// Blames `cycles` on an instruction.
     #[inline(always)]

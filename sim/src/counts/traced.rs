@@ -1,6 +1,7 @@
 //! A ledger that also tells apart the instructions of one execution.
 
 use super::{Detail, Ledger, Prefetched, Sink, SiteId};
+use crate::study::{Log, Traffic};
 use crate::{Cause, Counts, Event, Stages};
 
 /// What a model found about one instruction in one execution.
@@ -16,6 +17,10 @@ pub struct Tally {
 pub struct Traced<'a> {
     ledger: &'a mut Ledger,
     pub timeline: Option<&'a mut Vec<Stages>>,
+    /// For a cache study.
+    pub log: Option<&'a mut Log>,
+    /// If not, the tallies are not to be read, and the model may use its memo.
+    pub wants_stages: bool,
     sites: &'a [SiteId],
     tallies: &'a mut [Tally],
     latest: usize,
@@ -28,7 +33,7 @@ impl<'a> Traced<'a> {
             (tally.events, tally.folded) = Default::default();
             tally.details.clear();
         }
-        Self { ledger, timeline: None, sites, tallies, latest: 0 }
+        Self { ledger, timeline: None, log: None, wants_stages: true, sites, tallies, latest: 0 }
     }
 
     /// Work for an earlier block, such as a data stream's, goes to the instruction under way.
@@ -40,6 +45,18 @@ impl<'a> Traced<'a> {
 }
 
 impl Sink for Traced<'_> {
+    const ALLOWS_MEMO: bool = true;
+
+    fn wants_stages(&self) -> bool {
+        self.wants_stages
+    }
+
+    fn trace(&mut self, site: SiteId, traffic: Traffic) {
+        if let Some(log) = &mut self.log {
+            log.push((site, traffic));
+        }
+    }
+
     fn charge(&mut self, site: SiteId, cause: Cause, cycles: u64) {
         self.ledger.charge(site, cause, cycles);
         self.tally(site).events[Event::Cycles] += cycles;
@@ -48,10 +65,16 @@ impl Sink for Traced<'_> {
     fn count(&mut self, site: SiteId, event: Event, amount: u64) {
         self.ledger.count(site, event, amount);
         self.tally(site).events[event] += amount;
+        match event {
+            Event::L1dMisses if amount > 0 => self.trace(site, Traffic::DataMiss),
+            Event::L1iMisses if amount > 0 => self.trace(site, Traffic::CodeMiss),
+            _ => {}
+        }
     }
 
     fn accessed(&mut self, site: SiteId, address: u64, missed_l2: bool) {
         self.ledger.accessed(site, address, missed_l2);
+        self.trace(site, Traffic::Access { address, missed_l2 });
     }
 
     fn prefetched(&mut self, site: SiteId, outcome: Prefetched) {

@@ -4,10 +4,11 @@ use porbeagle_isa::flow::Flow;
 
 use super::Port;
 use crate::memory::Refusal;
+use crate::study::Convention;
 use crate::{Ending, Note};
 
 /// An instruction set, implemented by the type that holds its registers.
-pub trait Architecture: Sized {
+pub trait Architecture: Sized + Convention {
     /// A decoded instruction, as timing models see it.
     type Instruction;
     /// An instruction ready to run.

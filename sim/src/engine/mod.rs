@@ -10,6 +10,7 @@ mod observer;
 mod port;
 mod ppc;
 mod readings;
+mod study;
 mod translate;
 mod window;
 mod x86;
@@ -279,8 +280,10 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
                 model.time(&block.timing, run, ledger);
             } else if observer.is_timing() {
                 observer.time(model, block, run, ledger);
+                observer.follow_allocator(cpu, &port.memory, block.last_address);
             } else {
                 observer.history.remember(id, run);
+                observer.follow_allocator(cpu, &port.memory, block.last_address);
             }
             if loops.is_trying() {
                 loops.follow(block, run, model.clock());
@@ -396,6 +399,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
     fn take_counts(&mut self) -> Recording {
         self.settle_blocks();
         self.model.settle(&mut self.ledger);
+        let cache_study = self.observer.study.take().map(|study| study.finish(&self.ledger));
         let (ledger, mut notes) = (std::mem::take(&mut self.ledger), Vec::new());
         let totals = ledger.totals;
         let (functions, paths) = self.calls.take(&totals, &mut notes);
@@ -413,6 +417,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             loops: self.loops.take(),
             miss_patterns,
             prefetches,
+            cache_study,
             misaligned,
             readings: None,
             progress: std::mem::take(&mut self.progress).finish(totals),

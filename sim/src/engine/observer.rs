@@ -9,6 +9,7 @@ use super::blocks::{BLOCK_LIMIT, Block};
 use super::history::History;
 use super::{Architecture, Effect};
 use crate::counts::{Ledger, SiteId, Tally, Traced};
+use crate::study::Study;
 use crate::timing::{Execution, Model};
 use crate::{Clock, Event, Fidelity, Machine, Note, Options, Stages};
 
@@ -98,6 +99,7 @@ pub struct Observer<A: Architecture> {
     pub counters: Box<dyn Counters<A>>,
     pub clock: GuestClock,
     pub timeline: Vec<Stages>,
+    pub study: Option<Box<Study>>,
     timeline_length: usize,
     is_counting: bool,
     /// Whether blocks go to the model. If not, they go to `history`.
@@ -129,6 +131,7 @@ impl<A: Architecture> Observer<A> {
                 idle_cycles: 0,
             },
             timeline: Vec::new(),
+            study: None,
             timeline_length: options.timeline,
             is_counting: false,
             is_timing,
@@ -162,9 +165,10 @@ impl<A: Architecture> Observer<A> {
         self.is_watching
     }
 
-    fn decide_whether_to_watch(&mut self) {
+    pub fn decide_whether_to_watch(&mut self) {
         self.is_watching = !self.is_timing
             || self.is_fixing
+            || self.study.is_some()
             || self.is_counting
             || self.timeline.len() < self.timeline_length;
     }
@@ -185,10 +189,13 @@ impl<A: Architecture> Observer<A> {
         ledger: &mut Ledger,
     ) {
         let mut now = self.clock.busy_cycles(ledger);
-        let watched = run.retired.max(1);
+        let wants_stages = self.is_counting || self.timeline.len() < self.timeline_length;
+        let watched = if wants_stages { run.retired.max(1) } else { 1 };
         let sink = &mut Traced::new(ledger, &block.sites[..watched], &mut self.tallies[..watched]);
         sink.timeline = (self.timeline.len() < self.timeline_length).then_some(&mut self.timeline);
+        (sink.log, sink.wants_stages) = (self.study.as_mut().map(|it| &mut it.log), wants_stages);
         model.time(&block.timing, run, sink);
+        self.digest(&block.sites, run.effects.all());
         self.timeline.truncate(self.timeline_length);
         self.decide_whether_to_watch();
         if !self.is_counting {
@@ -214,7 +221,11 @@ impl<A: Architecture> Observer<A> {
         ledger: &mut Ledger,
     ) {
         let mut now = self.clock.busy_cycles(ledger);
-        model.trap(site, &mut Traced::new(ledger, &[site], &mut self.tallies[..1]));
+        let sites = [site];
+        let sink = &mut Traced::new(ledger, &sites, &mut self.tallies[..1]);
+        sink.log = self.study.as_mut().map(|it| &mut it.log);
+        model.trap(site, sink);
+        self.digest(&sites, &[]);
         if self.is_counting {
             self.count(instruction, 0, false, &[], &mut now);
         }

@@ -1,7 +1,7 @@
 //! Records only a part of a run. What lies before and after it is executed but not timed.
 
 use super::{Architecture, Engine};
-use crate::counts::{Discard, Progress};
+use crate::counts::Progress;
 use crate::timing::{Execution, Model};
 use crate::{Event, Fidelity, LeftOut, Note, Options, Recording};
 
@@ -80,6 +80,7 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
         self.settle_blocks();
         self.loops.take();
         self.ledger.forget();
+        self.observer.study.iter_mut().for_each(|study| study.forget());
         self.calls.forget();
         self.progress = Progress::default();
     }
@@ -99,7 +100,8 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
                 fetch_shift: 0,
                 foreseen: false,
             };
-            self.model.time(&self.blocks.get_mut(past.block as usize).timing, run, &mut Discard);
+            let block = self.blocks.get_mut(past.block as usize);
+            self.observer.warm(&mut self.model, block, run, &mut self.ledger);
         }
     }
 

@@ -37,7 +37,8 @@ pub fn load(name: &str, file: Arc<Vec<u8>>, names: Option<&[u8]>) -> Result<Prog
             *function = function.start.saturating_add(SLIDE)..function.end.saturating_add(SLIDE);
         }
     }
-    Ok(Program { name: name.into(), symbols, unnamed, source_lines: None, image })
+    let variables = super::data::of_elf(names.as_ref().map_or(&elf, |(it, _)| it), image.slide);
+    Ok(Program { name: name.into(), symbols, variables, unnamed, source_lines: None, image })
 }
 
 /// A debug file has the program's headers and symbols, but none of its contents.

@@ -1,5 +1,6 @@
 //! Turns a file into a program that is ready to be mapped.
 
+mod data;
 mod elf;
 mod identify;
 mod ppc64;
@@ -154,6 +155,8 @@ impl Image {
 pub struct Program {
     name: String,
     symbols: Vec<Symbol>,
+    /// Sorted by address and not overlapping.
+    pub(crate) variables: Vec<Symbol>,
     /// The functions that were found without symbols, by address. One of unknown length is empty.
     pub(crate) unnamed: Vec<Range<u64>>,
     /// Present if the program is assembly source.

@@ -62,8 +62,9 @@ pub fn load(name: &str, file: &[u8]) -> Result<Program, LoadError> {
     };
     let mut symbols = symbols::functions(labels.clone(), &image);
     name_leading_code(&mut symbols, &assembly, &labels, name);
+    let variables = super::data::of_assembly(&assembly);
     let source_lines = Some(assembly.lines);
-    Ok(Program { name: name.into(), symbols, unnamed: Vec::new(), source_lines, image })
+    Ok(Program { name: name.into(), symbols, variables, unnamed: Vec::new(), source_lines, image })
 }
 
 /// The labels that lie in code, by address.

@@ -15,5 +15,6 @@ mod mpc7400_examples;
 mod mpc7400_memory;
 mod mpc7400_rules;
 mod parameters;
+mod study;
 mod window;
 mod x86;

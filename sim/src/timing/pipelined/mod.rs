@@ -291,7 +291,7 @@ impl<C: Core> Model<C::Architecture> for Pipelined<C> {
     #[inline(always)]
     fn time<S: Sink>(&mut self, block: &Self::Block, run: Execution, sink: &mut S) {
         let Execution { retired, taken, next, fetch_shift, foreseen, .. } = run;
-        let outline = Outline { retired, taken, fetch_shift, wants_stages: !S::ALLOWS_MEMO };
+        let outline = Outline { retired, taken, fetch_shift, wants_stages: sink.wants_stages() };
         let context = &mut Context {
             block: &block.lowered,
             effects: run.effects,
@@ -300,7 +300,10 @@ impl<C: Core> Model<C::Architecture> for Pipelined<C> {
             foreseen,
             sink,
         };
-        if S::ALLOWS_MEMO && self.memo.as_mut().is_some_and(Memo::is_worth_trying) {
+        if S::ALLOWS_MEMO
+            && !outline.wants_stages
+            && self.memo.as_mut().is_some_and(Memo::is_worth_trying)
+        {
             let key = block.serial << 8 | (retired as u64) << 1 | u64::from(taken);
             match self.replay(key, context) {
                 Some(clock) => self.clock = clock,
