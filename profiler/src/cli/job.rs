@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use porbeagle_sim::{Ending, Fidelity, InstructionSet, Machine, Options, Program};
+use porbeagle_sim::{Ending, InstructionSet, Machine, Options, Program};
 
 use super::files::Destination;
+use super::guest::Simulation;
 use super::presentation::Presentation;
 use super::sources::Sources;
 use super::terminal::{tell, width_of};
-use super::values::{FIDELITIES, choice, pair};
 use super::what_if::WhatIf;
 use super::window::Window;
 use super::{Failure, watch};
@@ -27,13 +27,8 @@ pub struct Job {
     #[arg(long, value_name = "NAME|FILE.toml", help_heading = "Machine")]
     cpu: Option<PathBuf>,
 
-    /// Change one parameter of the machine, such as l2.size=1MiB
-    #[arg(long, value_name = "KEY=VALUE", value_parser = pair, help_heading = "Machine")]
-    set: Vec<(String, String)>,
-
-    /// How much is simulated
-    #[arg(long, default_value = "cycle", value_parser = choice(FIDELITIES), help_heading = "Machine")]
-    fidelity: Fidelity,
+    #[command(flatten)]
+    simulation: Simulation,
 
     #[command(flatten)]
     window: Window,
@@ -75,10 +70,10 @@ impl Job {
         mut options: Options,
     ) -> Result<u8, Failure> {
         let cpu = self.cpu.as_deref().unwrap_or(program.default_machine().as_ref());
-        let settings = self.set.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        let machine = machine(cpu)?.with(settings).map_err(Failure::usage)?;
-        self.presentation.check(self.fidelity, machine.instruction_set() == InstructionSet::X86)?;
-        options.fidelity = self.fidelity;
+        let machine = machine(cpu)?.with(self.simulation.settings()).map_err(Failure::usage)?;
+        options.fidelity = self.simulation.fidelity;
+        self.presentation
+            .check(options.fidelity, machine.instruction_set() == InstructionSet::X86)?;
         let mut build = Build::of(program);
         let debug = self.sources.debug_file(&mut build, origin)?;
         let named = debug.as_ref().map_or(Ok(None), |debug| debug.name_program(program));

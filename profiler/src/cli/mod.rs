@@ -5,6 +5,7 @@ mod cpus;
 mod demo;
 mod diff;
 mod files;
+mod guest;
 mod job;
 mod merge;
 mod output;
@@ -12,6 +13,7 @@ mod presentation;
 mod report;
 mod run;
 mod sources;
+mod sweep;
 mod terminal;
 mod values;
 mod view;
@@ -49,6 +51,7 @@ enum Command {
     Annotate(annotate::Annotate),
     Diff(diff::Diff),
     Merge(merge::Merge),
+    Sweep(sweep::Sweep),
     Cpus(cpus::Cpus),
 }
 
@@ -78,6 +81,7 @@ pub fn main() -> ExitCode {
         Command::Annotate(annotate) => annotate.execute(),
         Command::Diff(diff) => diff.execute(),
         Command::Merge(merge) => merge.execute(),
+        Command::Sweep(sweep) => sweep.execute(),
         Command::Cpus(cpus) => cpus.execute(),
     };
     ExitCode::from(outcome.unwrap_or_else(|failure| {

@@ -1,15 +1,14 @@
 //! `porbeagle run`.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
 
 use clap::Args;
-use porbeagle_sim::{Clock, Options, Program};
+use porbeagle_sim::Program;
 
 use super::Failure;
+use super::guest::Guest;
 use super::job::Job;
-use super::values::{CLOCKS, choice, count, pair};
 
 /// Run a program and report where its cycles went
 ///
@@ -25,21 +24,8 @@ pub struct Run {
     #[command(flatten)]
     job: Job,
 
-    /// Give the guest an environment variable. It inherits none
-    #[arg(long, value_name = "NAME=VALUE", value_parser = pair, help_heading = "Guest")]
-    env: Vec<(String, String)>,
-
-    /// Run privileged, as a driver does
-    #[arg(long, help_heading = "Guest")]
-    supervisor: bool,
-
-    /// What drives the clocks that the guest reads
-    #[arg(long, default_value = "cycles", value_parser = choice(CLOCKS), help_heading = "Guest")]
-    clock: Clock,
-
-    /// Stop after N instructions and report, with exit status 124
-    #[arg(long, value_name = "N", value_parser = count, help_heading = "Guest")]
-    max_instructions: Option<u64>,
+    #[command(flatten)]
+    guest: Guest,
 }
 
 const EXAMPLES: &str = "\
@@ -53,16 +39,7 @@ Examples:
 impl Run {
     pub fn execute(self) -> Result<u8, Failure> {
         let path = Path::new(&self.command[0]);
-        let mut options = Options::default();
-        options.clock = self.clock;
-        options.supervisor = self.supervisor;
-        options.max_instructions = self.max_instructions;
-        options.arguments =
-            self.command[1..].iter().map(|word| word.as_encoded_bytes().to_vec()).collect();
-        // As in a shell, the last value given for a name wins.
-        let environment = BTreeMap::from_iter(self.env);
-        options.environment =
-            environment.iter().map(|(name, value)| format!("{name}={value}").into()).collect();
+        let options = self.guest.options(&self.command[1..]);
         let program = Program::open(path).map_err(Failure::cannot_go_on)?;
         self.job.profile(&program, Some(path), options)
     }

@@ -43,10 +43,7 @@ pub fn run(
     }
     let recording = porbeagle_sim::run(program, machine, &options, |totals| {
         with_progress(|progress| progress.show(totals));
-        match STOP_WANTED.load(Ordering::Relaxed) {
-            true => ControlFlow::Break(()),
-            false => ControlFlow::Continue(()),
-        }
+        verdict()
     });
     PROGRESS.set(None);
     recording
@@ -55,6 +52,11 @@ pub fn run(
 /// Whether Ctrl-C has been pressed.
 pub fn is_stop_wanted() -> bool {
     STOP_WANTED.load(Ordering::Relaxed)
+}
+
+/// What a run's monitor answers.
+pub fn verdict() -> ControlFlow<()> {
+    if is_stop_wanted() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
 }
 
 fn with_progress(action: impl FnOnce(&mut Progress)) {

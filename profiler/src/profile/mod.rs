@@ -120,13 +120,17 @@ impl Profile {
 
     /// The status with which the command exits.
     pub fn exit_status(&self) -> u8 {
-        match self.ending {
-            Ending::Exited(status) => status,
-            Ending::Killed { signal, .. } => 128 + signal,
-            Ending::InstructionLimit => 124,
-            Ending::Interrupted => INTERRUPTED,
-            _ => CANNOT_GO_ON,
-        }
+        exit_status(&self.ending)
+    }
+}
+
+pub fn exit_status(ending: &Ending) -> u8 {
+    match *ending {
+        Ending::Exited(status) => status,
+        Ending::Killed { signal, .. } => 128 + signal,
+        Ending::InstructionLimit => 124,
+        Ending::Interrupted => INTERRUPTED,
+        _ => CANNOT_GO_ON,
     }
 }
 

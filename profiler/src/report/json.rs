@@ -53,18 +53,25 @@ pub(super) fn joined(mut object: Value, more: Value) -> Value {
 }
 
 pub(super) fn events(profile: &Profile, counts: &Counts) -> Value {
-    let modelled = |event| profile.models(event).then_some(counts[event]);
-    counts.iter().map(|(event, _)| (key(event), modelled(event))).collect()
+    modelled(counts, |event| profile.models(event))
+}
+
+fn modelled(counts: &Counts, models: impl Fn(Event) -> bool) -> Value {
+    counts.iter().map(|(event, &count)| (key(event), models(event).then_some(count))).collect()
+}
+
+fn tally(profile: &Profile, tally: &Tally) -> Value {
+    totals(tally, |event| profile.models(event))
 }
 
 /// The whole run's counts, with the marked share of its instructions and cycles.
-fn tally(profile: &Profile, tally: &Tally) -> Value {
+pub fn totals(tally: &Tally, models: impl Fn(Event) -> bool) -> Value {
     let marked = tally.counts(Scope::Marked);
     let marked = json!({
         "marked_instructions": marked[Event::Instructions],
-        "marked_cycles": profile.models(Event::Cycles).then_some(marked[Event::Cycles]),
+        "marked_cycles": models(Event::Cycles).then_some(marked[Event::Cycles]),
     });
-    joined(events(profile, &tally.counts(Scope::Whole)), marked)
+    joined(modelled(&tally.counts(Scope::Whole), models), marked)
 }
 
 fn part(profile: &Profile, scope: Scope) -> Value {

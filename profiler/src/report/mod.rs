@@ -3,5 +3,6 @@
 pub mod diff;
 pub mod json;
 pub mod listing;
+pub mod sweep;
 pub mod text;
 pub mod view;

@@ -93,15 +93,8 @@ fn what_is_not_simulated_is_named_in_one_line_with_its_place() {
 #[cfg(unix)]
 #[test]
 fn ctrl_c_gives_the_profile_so_far() {
-    use std::io::Read;
-    use std::process::{Command, Stdio};
-
     let guest = Guest::new("li r3,1; mr r4,r1; li r5,1; system 4; 1: b 1b");
-    let mut command = guest.command("run --max-instructions 5000000000 --json out.json guest.s");
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    child.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
-    Command::new("sh").arg("-c").arg(format!("kill -INT {}", child.id())).status().unwrap();
-    let outcome = crate::support::Outcome::from(child.wait_with_output().unwrap());
+    let outcome = guest.interrupted("run --max-instructions 5000000000 --json out.json guest.s");
     assert_eq!(outcome.status, 130);
     assert_says(&outcome.stderr, "Where the cycles went");
     assert_says(&guest.read("out.json"), r#""kind": "interrupted""#);

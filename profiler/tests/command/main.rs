@@ -17,6 +17,7 @@ mod repeatability;
 mod saved;
 mod source_text;
 mod support;
+mod sweep;
 mod symbols;
 mod text;
 mod views;

@@ -49,6 +49,19 @@ impl Guest {
         self.command(words).output().unwrap().into()
     }
 
+    /// Presses Ctrl-C once the guest has printed a byte.
+    #[cfg(unix)]
+    pub fn interrupted(&self, words: &str) -> Outcome {
+        use std::io::Read;
+        use std::process::Stdio;
+
+        let mut command = self.command(words);
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        child.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+        Command::new("sh").arg("-c").arg(format!("kill -INT {}", child.id())).status().unwrap();
+        child.wait_with_output().unwrap().into()
+    }
+
     /// Runs the guest with these options.
     pub fn run(&self, options: &str) -> Report {
         self.report(self.command(&format!("run --json out.json {options} guest.s")))

@@ -156,7 +156,7 @@ pub fn csv(profile: &Profile, view: &View) -> Result<String, csv::Error> {
 }
 
 /// Text that no spreadsheet takes for a formula. A tab or a carriage return is spelt out.
-fn cell(text: &str) -> String {
+pub fn cell(text: &str) -> String {
     let text = printable(text);
     if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
 }

@@ -7,7 +7,7 @@ mod text;
 
 use crate::view::Omission;
 pub use callgrind::callgrind;
-pub use data::{csv, json};
+pub use data::{cell, csv, json};
 pub use folded::folded;
 pub use text::text;
 

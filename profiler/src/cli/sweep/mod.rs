@@ -1,0 +1,199 @@
+//! `porbeagle sweep`.
+
+mod pieces;
+mod plan;
+mod rows;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use porbeagle_sim::{Ending, Fidelity, Journal, Journalling, Program};
+
+use super::files::Destination;
+use super::guest::{Guest, Simulation};
+use super::sources::Sources;
+use super::terminal::{answer, tell, width_of};
+use super::window::Window;
+use super::{Failure, watch};
+use crate::profile::INTERRUPTED;
+use crate::report::sweep::{self, Measure, Row};
+use crate::symbols::Build;
+use pieces::Shard;
+use plan::{Axis, Plan};
+
+/// Run a program on every combination of some settings, and compare them
+///
+/// The program runs once with its real input and output. Each combination then replays that run,
+/// in parallel. The table goes to standard error.
+#[derive(Args)]
+#[command(after_help = EXAMPLES, override_usage = USAGE)]
+pub struct Sweep {
+    /// A program as for `run`, then its own arguments
+    #[arg(required_unless_present = "join", trailing_var_arg = true, value_name = "PROGRAM")]
+    command: Vec<OsString>,
+
+    /// Try each of these values of a parameter, or of `cpu`. It can be given again
+    #[arg(long, value_name = "KEY=A,B,...", value_parser = Axis::parse, help_heading = "Sweep")]
+    vary: Vec<Axis>,
+
+    /// How many combinations run at once [default: one for each core]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Sweep")]
+    jobs: Option<u16>,
+
+    /// Run only piece I of N, counting from 1, and save it with --json
+    #[arg(long, value_name = "I/N", value_parser = Shard::parse, requires = "json", help_heading = "Sweep")]
+    shard: Option<Shard>,
+
+    /// Run nothing, but join the pieces in these files. The table goes to standard output
+    #[arg(long, value_name = "FILE", num_args = 1.., help_heading = "Sweep",
+        conflicts_with_all = ["command", "vary", "jobs", "shard", "cpu", "symbols", "Simulation", "Window", "Guest"])]
+    join: Vec<PathBuf>,
+
+    /// Machines that `porbeagle cpus` lists, or TOML files [default: g4, g5 or core2, to suit the program]
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', help_heading = "Machine")]
+    cpu: Vec<String>,
+
+    #[command(flatten)]
+    simulation: Simulation,
+
+    #[command(flatten)]
+    window: Window,
+
+    #[command(flatten)]
+    guest: Guest,
+
+    /// Take function names from an unstripped copy of the program, or from its debug file
+    #[arg(long, value_name = "FILE", help_heading = "Guest")]
+    symbols: Option<PathBuf>,
+
+    /// The count that rows are compared by, such as l1d_misses [default: time, or L2 misses without cycles]
+    #[arg(long, value_name = "COUNT", help_heading = "Report")]
+    by: Option<String>,
+
+    /// Also write the rows as JSON; - is standard output
+    #[arg(long, value_name = "FILE", help_heading = "Report")]
+    json: Option<PathBuf>,
+
+    /// Also write the rows as CSV; - is standard output
+    #[arg(long, value_name = "FILE", help_heading = "Report")]
+    csv: Option<PathBuf>,
+
+    /// Show no table and no progress, only what went wrong
+    #[arg(short, long, help_heading = "Report")]
+    quiet: bool,
+}
+
+const USAGE: &str = "porbeagle sweep --vary KEY=A,B,... [OPTIONS] [--] PROGRAM [ARG...]
+       porbeagle sweep --join FILE... [OPTIONS]";
+
+const EXAMPLES: &str = "\
+Examples:
+  porbeagle sweep --vary l2.size=256KiB,512KiB,1MiB -- ./bzip2 -c big.txt > big.bz2
+  porbeagle sweep --cpu g4,g5 --vary l1d.ways=2,4,8 --csv ways.csv ./matrix
+  porbeagle sweep --vary l2.ways=2,4,8,16 --shard 1/2 --json piece-1.json ./matrix
+  porbeagle sweep --join piece-*.json --json ways.json";
+
+/// The files that the rows go to.
+struct Files {
+    json: Option<Destination>,
+    csv: Option<Destination>,
+}
+
+impl Sweep {
+    pub fn execute(self) -> Result<u8, Failure> {
+        let (rows, files) = if self.join.is_empty() {
+            self.run()?
+        } else {
+            let rows = pieces::join(&self.join)?;
+            self.check_measure(rows[0].fidelity)?;
+            (rows, self.files(&Vec::from_iter(self.join.iter().map(PathBuf::as_path)))?)
+        };
+        let json = files.json.map_or(Ok(()), |file| file.write(sweep::json(&rows).as_bytes()));
+        let csv = files.csv.map_or(Ok(()), |file| file.write(&sweep::csv(&rows)));
+        let is_output_taken =
+            [&self.json, &self.csv].into_iter().flatten().any(|path| is_standard_output(path));
+        let measure = Measure::of(&rows, self.by.as_deref());
+        if self.quiet {
+            tell(&sweep::failures(&rows, width_of(std::io::stderr())));
+        } else if self.join.is_empty() || is_output_taken {
+            tell(&format!("\n{}", sweep::text(&rows, &measure, width_of(std::io::stderr()))));
+        } else {
+            answer(&sweep::text(&rows, &measure, width_of(std::io::stdout())))?;
+        }
+        json.and(csv)?;
+        let failed = rows.iter().filter(|row| row.error.is_some());
+        let status = failed.chain(&rows).map(|row| row.exit_status).find(|&status| status != 0);
+        Ok(if watch::is_stop_wanted() { INTERRUPTED } else { status.unwrap_or(0) })
+    }
+
+    fn run(&self) -> Result<(Vec<Row>, Files), Failure> {
+        let path = Path::new(&self.command[0]);
+        let program = Program::open(path).map_err(Failure::cannot_go_on)?;
+        let mut sources = Sources::default();
+        sources.symbols.clone_from(&self.symbols);
+        let debug = sources.debug_file(&mut Build::of(&program), Some(path))?;
+        let named = debug.as_ref().map_or(Ok(None), |debug| debug.name_program(&program));
+        let program = named.map_err(Failure::cannot_go_on)?.unwrap_or(program);
+        let mut options = self.guest.options(&self.command[1..]);
+        options.fidelity = self.simulation.fidelity;
+        self.window.apply(&program, &mut options)?;
+        self.check_measure(options.fidelity)?;
+        let plan = Plan::new(&self.cpu, &self.vary, &self.simulation, &program)?;
+        plan.check(&program, &options)?;
+        let chosen = self.shard.unwrap_or(Shard::WHOLE).rows(plan.len())?;
+        let inputs =
+            plan.cpu_names().map(Path::new).chain([path]).chain(debug.as_ref().map(|it| &*it.path));
+        let files = self.files(&Vec::from_iter(inputs))?;
+        // The guest might change its own file.
+        let identity = self.shard.map(|_| pieces::identify(path, &program, &plan, &options));
+
+        // Every piece records on the same machine, so that all replay the same run.
+        let (journal, mut live) = (Journal::default(), options.clone());
+        (live.fidelity, live.journal) = (Fidelity::Count, Journalling::Record(journal.clone()));
+        let recording = watch::run(&program, &plan.machine(0), live, !self.quiet);
+        if recording.map_err(Failure::cannot_go_on)?.ending == Ending::Interrupted {
+            let message = "interrupted before any combination had begun".into();
+            return Err(Failure { status: INTERRUPTED, message });
+        } else if let Some(reason) = journal.why_incomplete() {
+            return Err(Failure::cannot_go_on(format!(
+                "the program has run, but cannot be replayed, since {reason}: use \
+                 `porbeagle run --set` for each combination"
+            )));
+        }
+
+        options.journal = Journalling::Replay(journal.clone());
+        let mut rows = rows::replay(&program, &plan, &chosen, &options, self.jobs, !self.quiet)?;
+        if let Some((shard, identity)) = self.shard.zip(identity) {
+            pieces::label(&mut rows, shard, plan.len(), identity, &journal);
+        }
+        Ok((rows, files))
+    }
+
+    fn check_measure(&self, fidelity: Fidelity) -> Result<(), Failure> {
+        let known = sweep::counts(fidelity);
+        match &self.by {
+            Some(by) if !known.contains(by) => Err(Failure::usage(format!(
+                "--by: this sweep does not count {by:?}: use one of {}",
+                known.join(", ")
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn files(&self, inputs: &[&Path]) -> Result<Files, Failure> {
+        let open = |option, path: &Option<PathBuf>| {
+            path.as_ref().map(|path| Destination::open(option, path, inputs)).transpose()
+        };
+        match (open("--json", &self.json)?, open("--csv", &self.csv)?) {
+            (Some(json), Some(csv)) if json.is_same_as(&csv) || self.json == self.csv => {
+                Err(Failure::usage("--json and --csv name the same file: give each its own"))
+            }
+            (json, csv) => Ok(Files { json, csv }),
+        }
+    }
+}
+
+fn is_standard_output(path: &Path) -> bool {
+    matches!(path.to_str(), Some("-" | "/dev/stdout"))
+}
