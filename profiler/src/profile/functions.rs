@@ -1,6 +1,6 @@
 //! One row for each function, summed from the call tree.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use porbeagle_sim::{CallPath, Function};
 
@@ -91,6 +91,22 @@ impl Functions {
 }
 
 impl Profile {
+    /// Explains why a function that exists only as inlined code cannot be named.
+    pub fn if_inlined(&self, wanted: &str) -> Option<String> {
+        let inlined = self.sites.iter().flat_map(|site| {
+            let symbols = self.sources.frames(site.address).filter_map(|it| it.inlined.as_ref());
+            symbols.filter_map(|(symbol, _)| Some((symbol, self.rows.index_of(site.address)?)))
+        });
+        let inlined = BTreeSet::from_iter(inlined).into_iter();
+        let named =
+            Vec::from_iter(inlined.map(|(symbol, holder)| (Name::of_symbol(symbol), holder)));
+        let holder = &self.rows.all[**symbols::find(wanted, &named).ok()?.first()?].name.short;
+        Some(format!(
+            "{wanted:?} was inlined, so it has no code or calls of its own: name a function that holds it, \
+         such as {holder}"
+        ))
+    }
+
     /// The functions that `wanted` stands for, the costliest first.
     pub fn functions_called(&self, wanted: &str) -> Result<Vec<&FunctionRow>, String> {
         let lower = wanted.trim().to_ascii_lowercase();
@@ -105,8 +121,10 @@ impl Profile {
         }
         let rows = self.ranked_functions(self.mode).into_iter();
         let named = Vec::from_iter(rows.map(|row| (row.name.clone(), row)));
-        let found = symbols::find(wanted, &named)
-            .map_err(|error| format!("{error}. A profile has only the functions that ran"))?;
+        let found = symbols::find(wanted, &named).map_err(|error| {
+            self.if_inlined(wanted)
+                .unwrap_or(format!("{error}. A profile has only the functions that ran"))
+        })?;
         match found.iter().all(|row| row.address.is_some()) {
             true => Ok(found.into_iter().copied().collect()),
             false => {

@@ -9,7 +9,7 @@ use super::cost::{add, is_nothing};
 use super::library::Library;
 use super::{Privilege, Selection};
 use crate::profile::{Profile, Scope};
-use crate::symbols::{self, Name};
+use crate::symbols;
 
 /// Why cost is in no row. The first reason that applies is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
@@ -185,7 +185,7 @@ fn rules(
     for (names, flag) in by_function {
         for name in names {
             let found = symbols::find::<usize>(name, &named);
-            for &function in found.map_err(|error| if_inlined(profile, name).unwrap_or(error))? {
+            for &function in found.map_err(|error| profile.if_inlined(name).unwrap_or(error))? {
                 *flag(&mut rules[function]) = true;
             }
         }
@@ -203,19 +203,4 @@ fn rules(
         }
     }
     Ok(rules)
-}
-
-/// Explains why a function that exists only as inlined code cannot be named.
-fn if_inlined(profile: &Profile, wanted: &str) -> Option<String> {
-    let inlined = profile.sites.iter().flat_map(|site| {
-        let symbols = profile.sources.frames(site.address).filter_map(|it| it.inlined.as_ref());
-        symbols.filter_map(|(symbol, _)| Some((symbol, profile.rows.index_of(site.address)?)))
-    });
-    let inlined = BTreeSet::from_iter(inlined).into_iter();
-    let named = Vec::from_iter(inlined.map(|(symbol, holder)| (Name::of_symbol(symbol), holder)));
-    let holder = &profile.rows.all[**symbols::find(wanted, &named).ok()?.first()?].name.short;
-    Some(format!(
-        "{wanted:?} was inlined, so it is on no call path: name a function that holds it, \
-         such as {holder}"
-    ))
 }

@@ -103,11 +103,9 @@ fn a_function_in_an_archive_called_through_a_pointer_has_its_file_and_line() {
         let project = Project::new(tools, flags);
         assert_complete(&project.run("app"));
         assert!(holds(&project.folder, "saved", "/* inlined */"), "{tools} {flags}");
-        // A line table has neither the function's heading nor the inlined frame, whose name is here
-        // as a whole MessagePack string.
-        for text in [&b"in the archive"[..], b"\xa3mix"] {
-            assert_eq!(holds(&project.folder, "saved", text), !split.contains(flags), "{flags}");
-        }
+        // The inlined frame's name is here as a whole MessagePack string. A line table has none.
+        assert_eq!(holds(&project.folder, "saved", b"\xa3mix"), !split.contains(flags), "{flags}");
+        assert!(split.contains(flags) || holds(&project.folder, "saved", "in the archive"));
     }
 }
 

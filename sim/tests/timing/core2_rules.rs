@@ -280,6 +280,7 @@ fn a_divide_takes_longer_for_a_longer_quotient() {
         ],
     );
     assert_eq!(i386().after("b8ffffffff").each("f7f3"), 42.0);
+    assert_eq!(x86_64().each("31d2 48c7c0ffffffff 48f7f3"), 37.0, "64 bits");
     assert_eq!(i386().cause(DIVIDE), Cause::SlowOperation);
 }
 
@@ -343,6 +344,7 @@ fn crossing_a_line_is_slow() {
         &[
             ("load in a chain", "8b44063c", 3.0),
             ("split load in a chain", "8b44063e", 3.0 + 12.0),
+            ("independent split loads", "8b463e", 12.0),
             ("split store", "89463e", 10.0),
         ],
     );

@@ -3,6 +3,7 @@
 use porbeagle_sim::{Change, Event, Experiment, Fidelity, Fix, Lines, Machine, Recording};
 
 use crate::harness::*;
+use crate::x86::{i386, length};
 
 /// Runs `source`, and then again with `change` on the instructions of its lines that end in `#!`.
 fn experiment(machine: &Machine, change: Change, source: &str) -> [Recording; 2] {
@@ -133,6 +134,36 @@ fn a_guest_that_watches_the_clock_takes_the_same_path() {
         assert!(
             plain.totals[Event::Instructions] > 500
                 && fixed.totals[Event::Cycles] < plain.totals[Event::Cycles]
+        );
+    }
+}
+
+#[test]
+fn a_core_2_takes_the_same_changes() {
+    let random = "69db6d4ec641 81c339300000 f7c300000100";
+    // Each has the code before the instruction that is changed, that instruction, and its fixed twin.
+    for (change, before, slow, fast) in [
+        (Change::Forward, "8806 03f0", "8b06", "8b4610"),
+        (Change::AlignData, "", "8b44063e", "8b44063c"),
+        (Change::Remove, "31d2 83c8ff", "f7f3", "6690"),
+        (Change::Hit, "81c600100000 01c6", "8b06", "8b0424 31c0"),
+        (Change::Predict, random, "7401 90", "7001 90"),
+    ] {
+        let (guest, mut options) = (i386(), options(Fidelity::Cycle));
+        let [plain, twin] = [slow, fast].map(|code| guest.run(&format!("{before} {code}"), 2000));
+        let top = plain.loops.iter().max_by_key(|it| it.repeats).unwrap().start;
+        let fix = Fix::at(change, [top + length(before) as u64]);
+        options.experiment = Some(Experiment { fix, readings: Default::default() });
+        let fixed = run_program(
+            &guest.machine,
+            &options,
+            &guest.program(&format!("{before} {slow}"), 2000),
+            slow,
+        );
+        let [plain, twin, fixed] = [plain, twin, fixed].map(|it| it.totals[Event::Cycles] as f64);
+        assert!(
+            ((plain - fixed) / (plain - twin) - 1.0).abs() < 0.1,
+            "{change:?}: {plain} {twin} {fixed}"
         );
     }
 }

@@ -18,7 +18,7 @@ pub fn text(comparison: &Comparison, layout: Layout) -> String {
     }
     for caveat in comparison.caveats() {
         page.blank();
-        page.paragraph((WARNING, "Note "), (PLAIN, &caveat));
+        page.paragraph((WARNING, "Note: "), (PLAIN, &caveat));
     }
     tables(comparison, layout.top).iter().for_each(|it| table(&mut page, it));
     if !comparison.verdicts.is_empty() {
