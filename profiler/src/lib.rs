@@ -19,6 +19,7 @@ mod compare;
 mod demos;
 mod isa;
 mod listing;
+mod pipeline;
 mod profile;
 mod record;
 mod report;

@@ -26,13 +26,13 @@ pub use fix::{Change, Experiment, Fix, Readings};
 pub use journal::{Journal, Journalling};
 pub use loader::{Lines, LoadError, Program, Symbol};
 pub use machine::{InstructionSet, Machine, MachineError, Origin, Parameter};
-pub use options::{Clock, Fidelity, Options, Streams};
+pub use options::{Clock, Fidelity, Focus, Options, Streams};
 pub use recording::{
     AlignmentTrial, CallPath, Cause, Code, Counts, Ending, Event, Function, LeftOut, Loop,
-    MissPattern, Note, Prefetches, Recording, Site, Stages,
+    MissPattern, Note, Prefetches, Recording, Site, Stages, Timed,
 };
 pub use study::{CacheLevel, CacheStudy, Data, DataObject, DataUse, LineCounts, SetMap};
-pub use timing::{Figures, Trait};
+pub use timing::{DispatchWidth, Figures, Trait, UnitPool};
 
 use engine::{Architecture, Counters, Engine, Monitor, NoCounters};
 use machine::core::Core;

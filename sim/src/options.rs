@@ -1,5 +1,6 @@
 //! How to run a guest.
 
+use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
@@ -51,6 +52,15 @@ impl Streams {
     }
 }
 
+/// The calls of one function, each with all that it calls in turn.
+#[derive(Clone, Debug)]
+pub struct Focus {
+    /// The function's code. Several functions of one name count as one.
+    pub code: Vec<Range<u64>>,
+    /// Which of its calls, counted from 1. Those that it makes of itself are not counted.
+    pub calls: RangeInclusive<u64>,
+}
+
 /// Everything about a run but the program and the machine.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -89,6 +99,11 @@ pub struct Options {
     pub experiment: Option<Experiment>,
     /// Record the pipeline stages of this many instructions from the start.
     pub timeline: usize,
+    /// Leave all other instructions out of the timeline. They are timed and counted all the same.
+    pub timeline_focus: Option<Focus>,
+    /// If the timeline fills, keep its first quarter, and for the rest stretches of a 64th of its
+    /// length, evenly spaced up to the end of the run.
+    pub timeline_samples: bool,
     /// Record a `CacheStudy`, if the fidelity has caches and this is no experiment. No count changes.
     pub study_caches: bool,
     /// Run the pipeline model on every block, without its memo. The result is the same, only slower.

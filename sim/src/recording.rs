@@ -277,6 +277,37 @@ pub struct Stages {
     pub completed: Option<u64>,
 }
 
+/// One execution of one instruction, or one pass of a repeated one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Timed {
+    /// Its way through the pipeline.
+    pub stages: Stages,
+    /// The cycles that the profile charges for it, with any that the system then spent on its trap.
+    pub cycles: EnumMap<Cause, u32>,
+    /// The call of `Options::timeline_focus` in which it ran, or 0 if there is no focus.
+    pub call: u64,
+    /// Its place, from 0, among all that the timeline would hold if it had room.
+    pub number: u64,
+    /// Whether it trapped. Each of its stages is then the cycle in which the system was entered.
+    pub trapped: bool,
+}
+
+impl Timed {
+    /// All its cycles.
+    pub fn total(&self) -> u64 {
+        self.cycles.values().map(|&it| u64::from(it)).sum()
+    }
+}
+
+impl std::ops::Deref for Timed {
+    type Target = Stages;
+
+    fn deref(&self) -> &Stages {
+        &self.stages
+    }
+}
+
 /// How a run ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -396,7 +427,7 @@ pub struct Recording {
     /// is its end.
     pub progress: Vec<Counts>,
     /// The first `Options::timeline` instructions' ways through the pipeline.
-    pub timeline: Vec<Stages>,
+    pub timeline: Vec<Timed>,
     /// The code that ran.
     pub code: Code,
     /// Caveats.

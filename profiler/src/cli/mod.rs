@@ -9,6 +9,7 @@ mod guest;
 mod job;
 mod merge;
 mod output;
+mod pipeline;
 mod presentation;
 mod report;
 mod run;
@@ -49,6 +50,7 @@ enum Command {
     Demo(demo::Demo),
     Report(Box<report::Report>),
     Annotate(annotate::Annotate),
+    Pipeline(pipeline::Pipeline),
     Diff(diff::Diff),
     Merge(merge::Merge),
     Sweep(sweep::Sweep),
@@ -79,6 +81,7 @@ pub fn main() -> ExitCode {
         Command::Demo(demo) => demo.execute(),
         Command::Report(report) => report.execute(),
         Command::Annotate(annotate) => annotate.execute(),
+        Command::Pipeline(pipeline) => pipeline.execute(),
         Command::Diff(diff) => diff.execute(),
         Command::Merge(merge) => merge.execute(),
         Command::Sweep(sweep) => sweep.execute(),

@@ -8,7 +8,7 @@ use super::values::count;
 use crate::record::Record;
 use crate::symbols::{self, Name};
 
-const USUAL_WARM_UP: u64 = 1_000_000;
+pub const USUAL_WARM_UP: u64 = 1_000_000;
 
 /// The warm-up is held in memory until it is needed.
 const LONGEST_WARM_UP: u64 = 20_000_000;
@@ -80,7 +80,7 @@ impl Window {
 }
 
 /// Where each function with one of `names` starts.
-fn starts_of(option: &str, names: &[String], program: &Program) -> Result<Vec<u64>, Failure> {
+pub fn starts_of(option: &str, names: &[String], program: &Program) -> Result<Vec<u64>, Failure> {
     if names.is_empty() {
         return Ok(Vec::new());
     }

@@ -1,5 +1,6 @@
 //! What reports and advice need to know of an instruction set, with one module for each.
 
+mod dataflow;
 mod ppc;
 mod x86;
 
@@ -7,6 +8,7 @@ use porbeagle_isa::flow::Flow;
 use porbeagle_isa::x86::{Bits, Syntax};
 
 use crate::record::{Record, Target};
+pub use dataflow::Dataflow;
 
 /// The most bytes in any instruction.
 pub const LONGEST: usize = porbeagle_isa::x86::Instruction::LONGEST;
@@ -62,6 +64,8 @@ pub trait Isa: Send + Sync {
     fn decode(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Decoded>;
 
     fn disassemble(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<String>;
+
+    fn dataflow(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Dataflow>;
 
     fn prefetching(&self) -> Prefetching;
 

@@ -2,7 +2,7 @@
 
 use porbeagle_isa::ppc::{self, Class, Instruction};
 
-use super::{Access, Decoded, Isa, LONGEST, Overwriting, Prefetching};
+use super::{Access, Dataflow, Decoded, Isa, LONGEST, Overwriting, Prefetching};
 
 const INSTRUCTION_BYTES: u64 = 4;
 
@@ -49,6 +49,10 @@ impl Isa for PowerPc {
 
     fn disassemble(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<String> {
         Some(ppc::disassemble(word(bytes)?, address))
+    }
+
+    fn dataflow(&self, _: u64, bytes: &[u8; LONGEST]) -> Option<Dataflow> {
+        Instruction::decode(word(bytes)?).map(Dataflow::of_ppc)
     }
 
     fn prefetching(&self) -> Prefetching {

@@ -3,7 +3,7 @@
 use iced_x86::{InstructionInfoFactory, Mnemonic, OpAccess};
 use porbeagle_isa::x86::{Bits, Instruction, Syntax};
 
-use super::{Access, Decoded, Isa, LONGEST, Overwriting, Prefetching};
+use super::{Access, Dataflow, Decoded, Isa, LONGEST, Overwriting, Prefetching};
 
 /// The predecoder takes one aligned block of this size in a cycle.
 const BLOCK_BYTES: u64 = 16;
@@ -62,6 +62,10 @@ impl Isa for X86 {
 
     fn disassemble(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<String> {
         Some(self.instruction(address, bytes)?.text(self.syntax))
+    }
+
+    fn dataflow(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Dataflow> {
+        Some(Dataflow::of_x86(&self.instruction(address, bytes)?, self.bits))
     }
 
     fn prefetching(&self) -> Prefetching {

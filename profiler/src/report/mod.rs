@@ -3,6 +3,7 @@
 pub mod diff;
 pub mod json;
 pub mod listing;
+pub mod pipeline;
 pub mod sweep;
 pub mod text;
 pub mod view;

@@ -13,6 +13,7 @@ mod mark;
 mod memory;
 mod merge;
 mod output;
+mod pipeline;
 mod repeatability;
 mod saved;
 mod source_text;

@@ -5,12 +5,14 @@ mod call_tree;
 mod functions;
 mod ledger;
 mod progress;
+mod timeline;
 mod traced;
 
 pub use call_stack::{Arrival, Call, CallStack};
 pub use functions::{FunctionId, Functions};
 pub use ledger::{Ledger, StrideVote};
 pub use progress::Progress;
+pub use timeline::Timeline;
 pub use traced::{Tally, Traced};
 
 use crate::cache::Level;

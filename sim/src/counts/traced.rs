@@ -1,5 +1,7 @@
 //! A ledger that also tells apart the instructions of one execution.
 
+use enum_map::EnumMap;
+
 use super::{Detail, Ledger, Prefetched, Sink, SiteId};
 use crate::study::{Log, Traffic};
 use crate::{Cause, Counts, Event, Stages};
@@ -9,6 +11,8 @@ use crate::{Cause, Counts, Event, Stages};
 pub struct Tally {
     /// Every event but [`Event::Instructions`].
     pub events: Counts,
+    pub causes: EnumMap<Cause, u32>,
+    pub stages: Option<Stages>,
     pub details: Vec<Detail>,
     /// Whether it is a branch that left the pipeline without completing.
     pub folded: bool,
@@ -16,7 +20,6 @@ pub struct Tally {
 
 pub struct Traced<'a> {
     ledger: &'a mut Ledger,
-    pub timeline: Option<&'a mut Vec<Stages>>,
     /// For a cache study.
     pub log: Option<&'a mut Log>,
     /// If not, the tallies are not to be read, and the model may use its memo.
@@ -24,16 +27,18 @@ pub struct Traced<'a> {
     sites: &'a [SiteId],
     tallies: &'a mut [Tally],
     latest: usize,
+    /// The instructions whose stages have come. They come in order.
+    staged: usize,
 }
 
 impl<'a> Traced<'a> {
     /// Starts a tally for each of `sites`, of which there must be at least one.
     pub fn new(ledger: &'a mut Ledger, sites: &'a [SiteId], tallies: &'a mut [Tally]) -> Self {
         for tally in &mut *tallies {
-            (tally.events, tally.folded) = Default::default();
+            (tally.events, tally.causes, tally.stages, tally.folded) = Default::default();
             tally.details.clear();
         }
-        Self { ledger, timeline: None, log: None, wants_stages: true, sites, tallies, latest: 0 }
+        Self { ledger, log: None, wants_stages: true, sites, tallies, latest: 0, staged: 0 }
     }
 
     /// Work for an earlier block, such as a data stream's, goes to the instruction under way.
@@ -59,7 +64,9 @@ impl Sink for Traced<'_> {
 
     fn charge(&mut self, site: SiteId, cause: Cause, cycles: u64) {
         self.ledger.charge(site, cause, cycles);
-        self.tally(site).events[Event::Cycles] += cycles;
+        let tally = self.tally(site);
+        tally.events[Event::Cycles] += cycles;
+        tally.causes[cause] += cycles as u32;
     }
 
     fn count(&mut self, site: SiteId, event: Event, amount: u64) {
@@ -94,8 +101,9 @@ impl Sink for Traced<'_> {
         if let (None, Some(branch)) = (stages.completed, self.tallies.last_mut()) {
             branch.folded = true;
         }
-        if let Some(timeline) = &mut self.timeline {
-            timeline.push(stages);
+        if let Some(tally) = self.tallies.get_mut(self.staged) {
+            tally.stages = Some(stages);
         }
+        self.staged += 1;
     }
 }

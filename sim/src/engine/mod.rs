@@ -378,6 +378,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         let (entered, first_tick) = (model.clock(), clock.time_base(clock.busy_cycles(ledger)));
         if is_timing {
             model.resume_after(work.cycles);
+            observer.timeline.add_system(work.cycles);
         }
         ledger.totals[Event::Cycles] = model.clock() - self.clock_at_start;
         clock.idle_cycles = system.idle_cycles();
@@ -421,7 +422,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             misaligned,
             readings: None,
             progress: std::mem::take(&mut self.progress).finish(totals),
-            timeline: std::mem::take(&mut self.observer.timeline),
+            timeline: std::mem::take(&mut self.observer.timeline.rows),
             code: Code::default(),
             notes,
         }

@@ -8,10 +8,10 @@ use std::ops::Range;
 use super::blocks::{BLOCK_LIMIT, Block};
 use super::history::History;
 use super::{Architecture, Effect};
-use crate::counts::{Ledger, SiteId, Tally, Traced};
+use crate::counts::{Ledger, SiteId, Tally, Timeline, Traced};
 use crate::study::Study;
 use crate::timing::{Execution, Model};
-use crate::{Clock, Event, Fidelity, Machine, Note, Options, Stages};
+use crate::{Clock, Event, Fidelity, Machine, Note, Options};
 
 pub const STARVED: &str = "the program's performance counters are running where nothing is recorded, \
                            so they would miss events: record that part of the run too";
@@ -98,9 +98,8 @@ impl GuestClock {
 pub struct Observer<A: Architecture> {
     pub counters: Box<dyn Counters<A>>,
     pub clock: GuestClock,
-    pub timeline: Vec<Stages>,
+    pub timeline: Timeline,
     pub study: Option<Box<Study>>,
-    timeline_length: usize,
     is_counting: bool,
     /// Whether blocks go to the model. If not, they go to `history`.
     is_timing: bool,
@@ -130,9 +129,8 @@ impl<A: Architecture> Observer<A> {
                 time_base_period: machine.spec.clock.time_base_period,
                 idle_cycles: 0,
             },
-            timeline: Vec::new(),
+            timeline: Timeline::new(options),
             study: None,
-            timeline_length: options.timeline,
             is_counting: false,
             is_timing,
             history: History::default(),
@@ -170,7 +168,7 @@ impl<A: Architecture> Observer<A> {
             || self.is_fixing
             || self.study.is_some()
             || self.is_counting
-            || self.timeline.len() < self.timeline_length;
+            || self.timeline.has_room();
     }
 
     pub fn review(&mut self, address: u64, cpu: &mut A) -> Result<(), String> {
@@ -188,15 +186,20 @@ impl<A: Architecture> Observer<A> {
         run: Execution,
         ledger: &mut Ledger,
     ) {
+        let is_kept = self.timeline.enter(block.address, run.retired);
+        if run.taken && run.retired == block.operations.len() {
+            self.timeline.leave(block.exit);
+        }
         let mut now = self.clock.busy_cycles(ledger);
-        let wants_stages = self.is_counting || self.timeline.len() < self.timeline_length;
+        let wants_stages = self.is_counting || is_kept;
         let watched = if wants_stages { run.retired.max(1) } else { 1 };
         let sink = &mut Traced::new(ledger, &block.sites[..watched], &mut self.tallies[..watched]);
-        sink.timeline = (self.timeline.len() < self.timeline_length).then_some(&mut self.timeline);
         (sink.log, sink.wants_stages) = (self.study.as_mut().map(|it| &mut it.log), wants_stages);
         model.time(&block.timing, run, sink);
         self.digest(&block.sites, run.effects.all());
-        self.timeline.truncate(self.timeline_length);
+        if is_kept {
+            self.timeline.extend(&self.tallies[..watched]);
+        }
         self.decide_whether_to_watch();
         if !self.is_counting {
             return;
@@ -226,6 +229,7 @@ impl<A: Architecture> Observer<A> {
         sink.log = self.study.as_mut().map(|it| &mut it.log);
         model.trap(site, sink);
         self.digest(&sites, &[]);
+        self.timeline.add_trap(instruction.0, model.clock(), &self.tallies[0]);
         if self.is_counting {
             self.count(instruction, 0, false, &[], &mut now);
         }

@@ -13,6 +13,7 @@ mod ppc;
 mod predict;
 mod queues;
 mod recent_stores;
+mod resources;
 mod stamp;
 
 use porbeagle_isa::flow::Flow;
@@ -24,6 +25,7 @@ pub use count::CountOnly;
 pub use figures::{Figures, Trait};
 use queues::{History, Trio};
 use recent_stores::{Overlap, RecentStores};
+pub use resources::{DispatchWidth, UnitPool};
 use stamp::Stamp;
 
 use crate::cache::Hierarchy;

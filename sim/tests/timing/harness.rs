@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use porbeagle_sim::{
-    Cause, Counts, Ending, Event, Fidelity, Function, Machine, Options, Program, Recording, Stages,
+    Cause, Counts, Ending, Event, Fidelity, Function, Machine, Options, Program, Recording, Timed,
 };
 
 pub fn g4() -> Machine {
@@ -164,7 +164,7 @@ pub fn timeline(machine: &Machine, before: &str, offset: u64, snippet: &str) -> 
     let pass = &recording.timeline[last_visit("entry") + 1..last_visit("after")];
     let origin = pass.iter().find_map(|stages| stages.dispatched).unwrap();
     let since = |cycle: u64| cycle as i64 - origin as i64;
-    let row = |stages: &Stages| Row {
+    let row = |stages: &Timed| Row {
         fetched: since(stages.fetched),
         dispatched: stages.dispatched.map(since),
         issued: stages.issued.map(since),

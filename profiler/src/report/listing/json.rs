@@ -100,7 +100,7 @@ fn instruction(profile: &Profile, it: &Instruction) -> Value {
     joined(joined(head, cost(profile, &it.cost)), rest)
 }
 
-fn timing(figures: &Figures) -> Value {
+pub fn timing(figures: &Figures) -> Value {
     let ends = |range: &RangeInclusive<u32>| [*range.start(), *range.end()];
     json!({
         "units": figures.units,

@@ -16,6 +16,7 @@ use super::text::{self, FAINT, Layout, PLAIN, Page, STRONG};
 use crate::listing::Listing;
 use crate::profile::{Profile, Scope};
 use crate::wording::{self, brief, counted, percent};
+pub use remarks::stall;
 use sheet::Sheet;
 
 /// A function with more instructions that ran than this gets a list of its hottest places.

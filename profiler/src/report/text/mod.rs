@@ -15,7 +15,7 @@ pub use ending::ending;
 pub use page::{
     ACCENT, BAD, FAINT, GOOD, PLAIN, Page, STRONG, WARNING, columns, printable, shortened,
 };
-pub use summary::title;
+pub use summary::{bar, title};
 
 /// How much there is room for.
 #[derive(Clone, Copy)]

@@ -10,6 +10,7 @@ use crate::timing::pipelined::{State, Visitor};
 pub const FETCH_TO_ISSUE: u64 = 10;
 pub const BUFFER_TO_ISSUE: u64 = 7;
 pub const DISPATCH_TO_ISSUE: u64 = 2;
+pub const BUFFER_TO_DISPATCH: u64 = BUFFER_TO_ISSUE - DISPATCH_TO_ISSUE;
 pub const ISSUE_TO_COMPLETION: u64 = 5;
 
 #[derive(Clone)]

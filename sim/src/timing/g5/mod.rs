@@ -23,6 +23,7 @@ mod surroundings;
 use porbeagle_isa::ppc::{Cpu, Instruction};
 
 use completion::CompletionTable;
+pub use fetch::BUFFER_TO_DISPATCH;
 use fetch::Fetch;
 pub use figures::figures;
 use group::{Dispatcher, Group};

@@ -1,0 +1,279 @@
+//! `porbeagle pipeline`.
+
+use std::ffi::OsString;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use porbeagle_isa::x86::Syntax;
+use porbeagle_sim::{Clock, Ending, Focus, InstructionSet, Lines, Machine, Program};
+
+use super::files::Answer;
+use super::guest::Guest;
+use super::presentation::check_syntax;
+use super::sources::Sources;
+use super::terminal::{tell, width_of};
+use super::values::{SYNTAXES, choice, count, pair};
+use super::window::{USUAL_WARM_UP, starts_of};
+use super::{Failure, job, watch};
+use crate::pipeline::snippet::Snippet;
+use crate::pipeline::{LONGEST_TIMELINE, Request, Trace, View};
+use crate::profile::Profile;
+use crate::record::Record;
+use crate::report::{pipeline, text};
+use crate::symbols::{Build, DebugFile};
+use crate::wording::counted;
+
+/// Draw a snippet or a function cycle by cycle, and name its bottleneck
+///
+/// A few PowerPC instructions need no set-up: they are repeated, with registers that point at
+/// buffers. Of a function, it shows the steady state of the hottest loop, or else a warm call.
+#[derive(Args)]
+#[command(after_help = EXAMPLES, override_usage = USAGE)]
+pub struct Pipeline {
+    /// PowerPC assembly (.s), or a static Linux executable, then its own arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    command: Vec<OsString>,
+
+    /// A machine that `porbeagle cpus` lists, or a TOML file [default: g4, g5 or core2, to suit the program]
+    #[arg(long, value_name = "NAME|FILE.toml")]
+    cpu: Option<PathBuf>,
+
+    /// Change one parameter of the machine, such as l1d.latency=4
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    set: Vec<(String, String)>,
+
+    /// The function to show. An executable needs one
+    #[arg(long, value_name = "NAME", help_heading = WHAT)]
+    function: Option<String>,
+
+    /// Take names and lines from an unstripped copy of the program, or from its debug file
+    #[arg(long, value_name = "FILE", help_heading = WHAT)]
+    symbols: Option<PathBuf>,
+
+    /// Look only at this call of the function, counted from 1
+    #[arg(long, value_name = "N", value_parser = positive, requires = "function", help_heading = WHAT)]
+    call: Option<usize>,
+
+    /// Show the loop that holds this address, and not the hottest
+    #[arg(long = "loop", value_name = "ADDRESS", value_parser = address, help_heading = WHAT)]
+    loop_at: Option<u64>,
+
+    /// Show no steady state, but what follows the first N instructions of the call or snippet
+    #[arg(long, value_name = "N", value_parser = count, conflicts_with = "loop_at", help_heading = WHAT)]
+    start: Option<u64>,
+
+    /// How many instructions to draw [default: a few iterations]
+    #[arg(long, value_name = "N", value_parser = positive, help_heading = WHAT)]
+    length: Option<usize>,
+
+    /// How often a snippet with no set-up goes round [default: 100]
+    #[arg(long, value_name = "N", value_parser = positive, help_heading = WHAT)]
+    iterations: Option<usize>,
+
+    /// Leave out the program's first N instructions. The last million warm the caches
+    #[arg(long, value_name = "N", value_parser = count, help_heading = "Guest")]
+    skip: Option<u64>,
+
+    /// What to write
+    #[arg(long, value_enum, default_value_t, help_heading = "Output")]
+    format: Format,
+
+    /// Write to this file, apart from what the program writes to standard output
+    #[arg(short, long, value_name = "FILE", help_heading = "Output")]
+    output: Option<PathBuf>,
+
+    /// How many columns to fill [default: the terminal's, or 80]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(50..), help_heading = "Output")]
+    width: Option<u16>,
+
+    /// How x86 instructions are written
+    #[arg(long, value_parser = choice(SYNTAXES), help_heading = "Output")]
+    syntax: Option<Syntax>,
+
+    #[command(flatten)]
+    guest: Guest,
+}
+
+const WHAT: &str = "What is shown";
+
+const USAGE: &str = "\
+porbeagle pipeline [OPTIONS] FILE.s
+       porbeagle pipeline [OPTIONS] --function NAME [--] PROGRAM [ARG...]";
+
+const EXAMPLES: &str = "\
+Examples:
+  porbeagle pipeline --cpu g5 loop.s
+  porbeagle pipeline --function checksum -- ./driver
+  porbeagle pipeline --function checksum --call 3 --start 0 --length 60 -- ./driver
+  porbeagle pipeline --format konata -o loop.kanata loop.s";
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+enum Format {
+    /// For a terminal
+    #[default]
+    Text,
+    /// The same rows and figures, for programs
+    Json,
+    /// A Kanata log, for the Konata viewer
+    Konata,
+}
+
+fn positive(text: &str) -> Result<usize, &'static str> {
+    let number = usize::try_from(count(text)?).unwrap_or(usize::MAX);
+    Some(number).filter(|&it| it > 0).ok_or("write a number from 1 up")
+}
+
+fn address(text: &str) -> Result<u64, &'static str> {
+    let digits = text.trim().trim_start_matches("0x").trim_start_matches("0X");
+    u64::from_str_radix(digits, 16).map_err(|_| "write an address like 0x10000400")
+}
+
+impl Pipeline {
+    pub fn execute(self) -> Result<u8, Failure> {
+        if self.width.is_some() && self.format != Format::Text {
+            return Err(Failure::usage("--width shapes only the text: leave it out"));
+        }
+        let path = Path::new(&self.command[0]);
+        let program = Program::open(path).map_err(Failure::cannot_go_on)?;
+        let cpu = self.cpu.as_deref().unwrap_or(program.default_machine().as_ref());
+        let settings = self.set.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let machine = job::machine(cpu)?.with(settings).map_err(Failure::usage)?;
+        check_syntax(self.syntax, machine.instruction_set() == InstructionSet::X86)?;
+        let mut sources = Sources::default();
+        sources.symbols = self.symbols.clone();
+        let debug = sources.debug_file(&mut Build::of(&program), Some(path))?;
+        let named = debug.as_ref().map_or(Ok(None), |debug| debug.name_program(&program));
+        let program = named.map_err(Failure::cannot_go_on)?.unwrap_or(program);
+        let answer =
+            Answer::open(self.output.as_deref(), &[sources.with(path), vec![cpu]].concat())?;
+
+        let starts = starts_of("--function", self.function.as_slice(), &program)?;
+        let named = program.symbols().iter().filter(|it| starts.contains(&it.address));
+        let mut code = Vec::from_iter(named.map(|it| it.address..it.address + it.size));
+        let trace = match self.snippet(&program, path, &code)? {
+            Some(mut snippet) => {
+                snippet.supervisor = self.guest.options(&[]).supervisor;
+                let iterations = snippet.iterations(self.iterations).map_err(Failure::usage)?;
+                let trace = snippet.run(&machine, iterations).map_err(Failure::cannot_go_on)?;
+                code = Vec::from_iter(trace.relocation.iter().map(|it| it.copy.clone()));
+                trace
+            }
+            None => self.run(&program, debug.as_ref(), &machine, &code)?,
+        };
+
+        let usual = if self.format == Format::Konata { 1000 } else { 20 };
+        let request = Request {
+            code,
+            loop_at: self.loop_at,
+            start: self.start.map(|it| it.try_into().unwrap_or(usize::MAX)),
+            length: self.length.unwrap_or(usual).min(LONGEST_TIMELINE),
+            is_flexible: self.length.is_none(),
+        };
+        let view = View::new(&trace, &machine, &request).map_err(Failure::usage)?;
+        let (width, function) =
+            (self.width.map_or(answer.width(), usize::from), self.function.as_deref());
+        answer.give(&match self.format {
+            Format::Text => pipeline::render(&trace.profile, function, &view, width),
+            Format::Json => pipeline::json::render(&trace.profile, function, &view),
+            Format::Konata => pipeline::konata::render(&view),
+        })?;
+        Ok(if trace.relocation.is_some() { 0 } else { trace.profile.exit_status() })
+    }
+
+    /// Absent if `program` is whole. Refuses the options that are only for the other kind.
+    fn snippet<'a>(
+        &self,
+        program: &'a Program,
+        path: &Path,
+        code: &[Range<u64>],
+    ) -> Result<Option<Snippet<'a>>, Failure> {
+        let snippet = match program.lines() {
+            Lines::Assembly(_) => {
+                let source = std::fs::read(path).map_err(|error| {
+                    Failure::cannot_go_on(format!("cannot read {path:?}: {error}"))
+                })?;
+                Snippet::new(program, &String::from_utf8_lossy(&source), code.first().cloned())
+            }
+            _ if code.is_empty() => {
+                return Err(Failure::usage(format!(
+                    "name the function to show with --function, before {}. `porbeagle run` lists \
+                     the hottest",
+                    program.name()
+                )));
+            }
+            _ => None,
+        };
+        let options = self.guest.options(&[]);
+        let for_programs = [
+            ("--call", self.call.is_some()),
+            ("--skip", self.skip.is_some()),
+            ("--max-instructions", options.max_instructions.is_some()),
+            ("--env", !options.environment.is_empty()),
+            ("--clock", options.clock != Clock::default()),
+        ];
+        let problem = match (&snippet, for_programs.iter().find(|(_, is_given)| *is_given)) {
+            (Some(_), _) if self.command.len() > 1 => {
+                "a snippet takes no arguments: put the options before its name".into()
+            }
+            (Some(_), Some((option, _))) => {
+                format!("{option} is for whole programs: leave it out, or label the entry `_start`")
+            }
+            (None, _) if self.iterations.is_some() => {
+                "--iterations is for snippets, and a program with `_start`, `main` or `sc` runs as \
+                 it is: --length sets how much is drawn"
+                    .into()
+            }
+            _ => return Ok(snippet),
+        };
+        Err(Failure::usage(problem))
+    }
+
+    /// Runs a whole program, once, just as `run` does.
+    fn run(
+        &self,
+        program: &Program,
+        debug: Option<&DebugFile>,
+        machine: &Machine,
+        code: &[Range<u64>],
+    ) -> Result<Trace, Failure> {
+        let mut options = self.guest.options(&self.command[1..]);
+        (options.skip, options.warm_up) = (self.skip.unwrap_or(0), USUAL_WARM_UP);
+        let calls = self.call.map_or(1..=u64::MAX, |it| it as u64..=it as u64);
+        (options.timeline, options.timeline_samples) = (LONGEST_TIMELINE, self.start.is_none());
+        options.timeline_focus = (!code.is_empty()).then(|| Focus { code: code.into(), calls });
+        let mut recording =
+            watch::run(program, machine, options, true).map_err(Failure::cannot_go_on)?;
+        let timeline = std::mem::take(&mut recording.timeline);
+        let mut record = Record::new(recording, program, machine);
+        debug.inspect(|debug| debug.add_lines(&mut record));
+        let profile = Profile::new(record, self.syntax.unwrap_or_default());
+        tell(&text::ending(&profile, width_of(std::io::stderr())));
+        if timeline.is_empty() {
+            return Err(self.nothing_ran(&profile, code));
+        }
+        let notes = Vec::from_iter(profile.notes.iter().map(|it| it.message.clone()));
+        Ok(Trace { profile, timeline, relocation: None, notes })
+    }
+
+    fn nothing_ran(&self, profile: &Profile, code: &[Range<u64>]) -> Failure {
+        let name = self.function.as_deref().unwrap_or(&profile.program);
+        let rows = profile
+            .rows
+            .all
+            .iter()
+            .filter(|row| code.iter().any(|it| row.address == Some(it.start)));
+        let calls: u64 = rows.flat_map(|row| row.calls).sum();
+        Failure::cannot_go_on(match self.call {
+            Some(call) if calls > 0 => format!(
+                "there was no call {call} of {name}: it had {}, counting any from itself",
+                counted(calls, "call")
+            ),
+            _ if self.skip.is_some() => format!("{name} did not run after --skip: skip less"),
+            _ if !matches!(profile.ending, Ending::Exited(_)) => {
+                format!("the run ended before {name} had run an instruction")
+            }
+            _ => format!("{name} never ran: `porbeagle run` lists the functions that do"),
+        })
+    }
+}

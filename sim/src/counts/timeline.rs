@@ -1,0 +1,128 @@
+//! Keeps the way of single instructions through the pipeline, with the cycles charged to each.
+
+use porbeagle_isa::flow::{BranchKind, Flow};
+
+use super::Tally;
+use crate::{Cause, Focus, Options, Stages, Timed};
+
+/// A full timeline has so many stretches. Sampling keeps the first few, whatever the stride.
+const STRETCHES: u64 = 64;
+const FIRST_STRETCHES: u64 = STRETCHES / 4;
+
+pub struct Timeline {
+    pub rows: Vec<Timed>,
+    length: usize,
+    focus: Option<Focus>,
+    samples: bool,
+    /// One stretch in so many is kept.
+    stride: u64,
+    /// The instructions in focus so far, kept or not.
+    seen: u64,
+    /// The calls of the focus that have begun.
+    calls: u64,
+    /// How many frames deep the current one is, or 0 between them.
+    depth: u64,
+    /// Whether the last row is the trap that the system is handling.
+    is_in_trap: bool,
+}
+
+impl Timeline {
+    pub fn new(options: &Options) -> Self {
+        let (length, focus) = (options.timeline, options.timeline_focus.clone());
+        let samples = options.timeline_samples && length as u64 >= STRETCHES;
+        Self {
+            rows: Vec::new(),
+            length,
+            focus,
+            samples,
+            stride: 1,
+            seen: 0,
+            calls: 0,
+            depth: 0,
+            is_in_trap: false,
+        }
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.rows.len() < self.length
+    }
+
+    /// Counts so many instructions, if they are in focus. Returns whether they are to be kept.
+    fn admit(&mut self, instructions: usize) -> bool {
+        let is_wanted = |focus: &Focus| self.depth > 0 && focus.calls.contains(&self.calls);
+        if !self.has_room() || !self.focus.as_ref().is_none_or(is_wanted) {
+            return false;
+        }
+        self.seen += instructions as u64;
+        self.sampled()(self.seen - instructions as u64)
+    }
+
+    fn sampled(&self) -> impl Fn(u64) -> bool + use<> {
+        let (size, stride) = (self.length as u64 / STRETCHES, self.stride);
+        move |number| {
+            stride == 1 || number / size < FIRST_STRETCHES || (number / size).is_multiple_of(stride)
+        }
+    }
+
+    fn make_room(&mut self) {
+        while self.samples && !self.has_room() {
+            self.stride *= 2;
+            let is_kept = self.sampled();
+            self.rows.retain(|row| is_kept(row.number));
+        }
+        self.rows.truncate(self.length);
+    }
+
+    /// Returns whether the stages of so many `instructions` from `address` on are wanted.
+    pub fn enter(&mut self, address: u64, instructions: usize) -> bool {
+        if let (0, Some(focus)) = (self.depth, &self.focus)
+            && focus.code.iter().any(|code| code.contains(&address))
+        {
+            (self.depth, self.calls) = (1, self.calls + 1);
+        }
+        self.admit(instructions)
+    }
+
+    /// Follows a block's `exit`, which was taken.
+    pub fn leave(&mut self, exit: Flow) {
+        match exit {
+            Flow::Branch(branch) if self.depth > 0 => match branch.kind {
+                BranchKind::Call => self.depth += 1,
+                BranchKind::Return => self.depth -= 1,
+                BranchKind::Jump => {}
+            },
+            _ => {}
+        }
+    }
+
+    /// Adds the instructions of one execution.
+    pub fn extend(&mut self, tallies: &[Tally]) {
+        let numbers = self.seen.saturating_sub(tallies.len() as u64)..;
+        let rows = tallies.iter().zip(numbers).filter_map(|(tally, number)| {
+            let (cycles, call) = (tally.causes, self.calls);
+            Some(Timed { stages: tally.stages?, cycles, call, number, trapped: false })
+        });
+        self.rows.extend(rows);
+        self.make_room();
+    }
+
+    /// Adds the instruction at `address`, which entered the system in `cycle`.
+    pub fn add_trap(&mut self, address: u64, cycle: u64, tally: &Tally) {
+        self.is_in_trap = self.admit(1);
+        if self.is_in_trap {
+            let (fetched, started, finished, completed) = (cycle, cycle, cycle, Some(cycle));
+            let stages =
+                Stages { address, fetched, started, finished, completed, ..Stages::default() };
+            let (cycles, call, number) = (tally.causes, self.calls, self.seen - 1);
+            self.rows.push(Timed { stages, cycles, call, number, trapped: true });
+        }
+    }
+
+    /// Charges the system's work to the latest trap.
+    pub fn add_system(&mut self, cycles: u64) {
+        if let (true, Some(trap)) = (self.is_in_trap, self.rows.last_mut()) {
+            trap.cycles[Cause::System] = cycles.try_into().unwrap_or(u32::MAX);
+        }
+        self.make_room();
+    }
+}
