@@ -18,6 +18,7 @@ mod cli;
 mod compare;
 mod demos;
 mod isa;
+mod ladder;
 mod listing;
 mod pipeline;
 mod profile;

@@ -1,8 +1,8 @@
 //! Rules that read a profile and say what to do about it, one to a file.
 
-mod l2_miss;
 mod loop_alignment;
 mod marked_cycles;
+mod memory;
 mod no_symbols;
 
 use porbeagle_sim::Fix;
@@ -13,7 +13,7 @@ use crate::record::Trial;
 type Rule = fn(&Profile, Scope) -> Vec<Advisory<'_>>;
 
 const RULES: &[Rule] =
-    &[marked_cycles::advise, l2_miss::advise, loop_alignment::advise, no_symbols::advise];
+    &[marked_cycles::advise, memory::advise, loop_alignment::advise, no_symbols::advise];
 
 /// One piece of advice.
 pub struct Advisory<'a> {

@@ -1,18 +1,20 @@
 //! `porbeagle demo`.
 
-use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{Args, Subcommand};
 use porbeagle_sim::{InstructionSet, Options, Program};
 
 use super::Failure;
 use super::job::Job;
+use super::memcpy;
 use super::terminal::{answer, width_of};
 use crate::demos::{DEMOS, Guest};
 use crate::report::text::{PLAIN, Page, STRONG};
 
 /// Profile one of the built-in example programs
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
+#[command(disable_help_subcommand = true)]
 pub struct Demo {
     /// Which one
     #[arg(default_value = DEMOS[0].name, value_parser = guest(), value_name = "NAME")]
@@ -28,6 +30,16 @@ pub struct Demo {
 
     #[command(flatten)]
     job: Job,
+
+    #[command(subcommand)]
+    study: Option<Study>,
+}
+
+/// A demo that makes several runs, and so has options and a report of its own.
+#[derive(Subcommand)]
+enum Study {
+    #[command(about = memcpy::ABOUT)]
+    Memcpy(memcpy::Memcpy),
 }
 
 const EXAMPLES: &str = "\
@@ -36,20 +48,28 @@ Examples:
   porbeagle demo --cpu g5
   porbeagle demo --cpu core2
   porbeagle demo --mode marked
-  porbeagle demo l2-miss --set l2.size=16MiB";
+  porbeagle demo l2-miss --set l2.size=16MiB
+  porbeagle demo memcpy";
 
 fn guest() -> impl TypedValueParser<Value = &'static Guest> {
     let names = DEMOS.iter().map(|guest| PossibleValue::new(guest.name).help(guest.about));
-    PossibleValuesParser::new(names)
-        .try_map(|name| DEMOS.iter().find(|guest| guest.name == name).ok_or("not a demo"))
+    let names = names.chain([PossibleValue::new("memcpy").help(memcpy::ABOUT)]);
+    PossibleValuesParser::new(names).try_map(|name| {
+        let guest = DEMOS.iter().find(|guest| guest.name == name);
+        guest.ok_or("this demo has options of its own: put them after its name")
+    })
 }
 
 impl Demo {
     pub fn execute(mut self) -> Result<u8, Failure> {
+        if let Some(Study::Memcpy(memcpy)) = self.study {
+            return memcpy.execute();
+        }
         if self.list {
             let mut page = Page::new(width_of(std::io::stdout()));
-            for guest in DEMOS {
-                page.paragraph((STRONG, &format!("{:<16}", guest.name)), (PLAIN, guest.about));
+            let guests = DEMOS.iter().map(|guest| (guest.name, guest.about));
+            for (name, about) in guests.chain([("memcpy", memcpy::ABOUT)]) {
+                page.paragraph((STRONG, &format!("{name:<16}")), (PLAIN, about));
             }
             return answer(&page.finish());
         }

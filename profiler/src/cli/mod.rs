@@ -7,6 +7,7 @@ mod diff;
 mod files;
 mod guest;
 mod job;
+mod memcpy;
 mod merge;
 mod output;
 mod pipeline;

@@ -1,6 +1,7 @@
 //! What reports and advice need to know of an instruction set, with one module for each.
 
 mod dataflow;
+mod operand;
 mod ppc;
 mod x86;
 
@@ -9,6 +10,7 @@ use porbeagle_isa::x86::{Bits, Syntax};
 
 use crate::record::{Record, Target};
 pub use dataflow::Dataflow;
+pub use operand::Operand;
 
 /// The most bytes in any instruction.
 pub const LONGEST: usize = porbeagle_isa::x86::Instruction::LONGEST;
@@ -37,10 +39,11 @@ pub struct Prefetching {
     /// What follows "Prefetch with".
     pub for_load: &'static str,
     pub for_store: &'static str,
+    /// One that brings no neighbouring line with it, where others do.
+    pub for_one_line: Option<&'static str>,
     /// The most missing lines that it pays to be ahead by.
     pub most_ahead: u64,
-    /// Whether the hardware's own prefetchers turn most misses of a steady stride into waits for a
-    /// line that is on its way.
+    /// Whether the hardware's own prefetchers leave an instruction little to gain on a short stride.
     pub is_automatic: bool,
 }
 
@@ -66,6 +69,8 @@ pub trait Isa: Send + Sync {
     fn disassemble(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<String>;
 
     fn dataflow(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Dataflow>;
+
+    fn operand(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Operand>;
 
     fn prefetching(&self) -> Prefetching;
 

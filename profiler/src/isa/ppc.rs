@@ -55,10 +55,15 @@ impl Isa for PowerPc {
         Instruction::decode(word(bytes)?).map(Dataflow::of_ppc)
     }
 
+    fn operand(&self, _: u64, bytes: &[u8; LONGEST]) -> Option<super::Operand> {
+        super::Operand::of_ppc(Instruction::decode(word(bytes)?)?)
+    }
+
     fn prefetching(&self) -> Prefetching {
         Prefetching {
             for_load: "`dcbt` (`__builtin_prefetch` in C)",
             for_store: "`dcbtst`",
+            for_one_line: None,
             // The 7450 tracks only five misses, the load's own included.
             most_ahead: 4,
             is_automatic: false,

@@ -68,11 +68,16 @@ impl Isa for X86 {
         Some(Dataflow::of_x86(&self.instruction(address, bytes)?, self.bits))
     }
 
+    fn operand(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<super::Operand> {
+        super::Operand::of_x86(&self.instruction(address, bytes)?)
+    }
+
     fn prefetching(&self) -> Prefetching {
         Prefetching {
             for_load: "`prefetcht0` (`__builtin_prefetch` in C), or `prefetchnta` if the data is \
                        used only once,",
             for_store: "`prefetcht0` (`__builtin_prefetch` in C)",
+            for_one_line: Some("`prefetchnta` (`__builtin_prefetch(p, 0, 0)` in C)"),
             // Two of the eight line-fill buffers are left for the loop's other accesses.
             most_ahead: 6,
             is_automatic: true,

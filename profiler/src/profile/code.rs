@@ -19,6 +19,10 @@ impl Profile {
         self.decode(address)?.access
     }
 
+    pub fn operand(&self, address: u64) -> Option<crate::isa::Operand> {
+        self.isa.operand(address, &self.bytes(address))
+    }
+
     /// The address that follows the instruction at `address`.
     pub fn end_of(&self, address: u64) -> Option<u64> {
         Some(address.wrapping_add(self.decode(address)?.length))

@@ -12,6 +12,9 @@ use crate::isa::Access;
 /// Each later instruction has less than this part of all misses.
 const INSTRUCTIONS_EXAMINED: usize = 256;
 
+/// A miss that queues for the bus can take this many times the latency of memory.
+const QUEUED_LATENCIES: u64 = 4;
+
 /// One instruction's misses.
 pub struct Misses {
     pub address: u64,
@@ -29,7 +32,8 @@ pub struct Misses {
 }
 
 impl Profile {
-    /// The instructions that missed most, in that order.
+    /// The instructions that missed most, in that order. One that waits for prefetched lines has few
+    /// misses, so it ranks by the fewest that could have caused its stall.
     pub fn l2_misses(&self, scope: Scope) -> Vec<Misses> {
         let parts = Vec::from_iter(self.miss_patterns.iter().filter(|it| scope.covers(it.marked)));
         let instructions = parts.chunk_by(|a, b| a.address == b.address).filter_map(|halves| {
@@ -37,10 +41,13 @@ impl Profile {
             Some((count, halves.iter().max_by_key(|half| half.misses)?))
         });
         let mut instructions = Vec::from_iter(instructions);
-        instructions.sort_by_key(|&(count, _)| Reverse(count));
+        instructions.sort_by_cached_key(|&(count, pattern)| {
+            let stall = self.causes_in(pattern.address..=pattern.address, scope)[Cause::L2Miss];
+            Reverse(count.max(stall / (QUEUED_LATENCIES * self.machine.memory_latency)))
+        });
         instructions.truncate(INSTRUCTIONS_EXAMINED);
 
-        let is_prefetched = self.isa.prefetching().is_automatic;
+        let is_prefetched = self.machine.streamed_stride > 0;
         let spans = self.loop_spans(scope);
         let mut all = Vec::from_iter(instructions.into_iter().map(|(count, pattern)| {
             let address = pattern.address;

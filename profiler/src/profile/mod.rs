@@ -27,7 +27,7 @@ pub use loops::LoopSpan;
 pub use misses::Misses;
 pub use mode::Mode;
 pub use place::Place;
-pub use prefetches::OUTCOMES;
+pub use prefetches::{OUTCOMES, Prefetch};
 pub use tally::{Causes, Scope, Tally};
 
 /// A record, with what is worked out from it.

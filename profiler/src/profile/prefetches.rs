@@ -20,6 +20,27 @@ impl Prefetch {
     pub fn requests(&self) -> u64 {
         self.lines.iter().flatten().sum()
     }
+
+    pub fn late(&self) -> u64 {
+        self.lines[1].unwrap_or(0)
+    }
+
+    /// The lines that it fetched and the program used, in time or not.
+    pub fn used(&self) -> u64 {
+        self.lines[0].unwrap_or(0) + self.late()
+    }
+
+    pub fn unused(&self) -> u64 {
+        self.lines[2].unwrap_or(0)
+    }
+
+    pub fn is_mostly_unused(&self) -> bool {
+        self.unused() > self.used()
+    }
+
+    pub fn is_mostly_late(&self) -> bool {
+        2 * self.late() > self.used() && !self.is_mostly_unused()
+    }
 }
 
 impl Profile {

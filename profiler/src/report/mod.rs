@@ -2,6 +2,7 @@
 
 pub mod diff;
 pub mod json;
+pub mod ladder;
 pub mod listing;
 pub mod pipeline;
 pub mod sweep;

@@ -7,13 +7,13 @@ use crate::support::{Guest, Report, assert_says, demo, number};
 const BUFFER: &str = ".bss; .p2align 12; buffer: .space 0x200000";
 
 #[track_caller]
-fn assert_advises(advisory: &Value, phrase: &str) {
+pub fn assert_advises(advisory: &Value, phrase: &str) {
     assert_says(advisory["message"].as_str().unwrap(), phrase);
 }
 
 /// Asserts that `fixed` is faster and draws no advice of `rule`, and gives the cycles saved.
 #[track_caller]
-fn saving(rule: &str, faulty: &Report, fixed: &Report) -> u64 {
+pub fn saving(rule: &str, faulty: &Report, fixed: &Report) -> u64 {
     assert!(fixed.advisories(rule).is_empty(), "{}", fixed.text);
     assert!(fixed.total("cycles") < faulty.total("cycles"), "{}{}", faulty.text, fixed.text);
     faulty.total("cycles") - fixed.total("cycles")
@@ -210,7 +210,7 @@ fn each_demo_shows_its_own_advice_ranked_by_cycles() {
     for (name, expected) in [
         ("", &["l2-miss", "loop-alignment", "marked-cycles"][..]),
         ("marked", &["marked-cycles"]),
-        ("l2-miss", &["l2-miss"]),
+        ("l2-miss", &["l2-miss", "tlb-miss"]),
         ("loop-alignment", &["loop-alignment"]),
     ] {
         let report = demo(name);

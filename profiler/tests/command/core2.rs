@@ -11,9 +11,10 @@ fn remedies(options: &str) -> Report {
     folder.report(folder.command(&format!("run --json out.json {options} remedies")))
 }
 
-/// The `l2-miss` advice on one function.
+/// The advice about one function's misses.
 fn advice(report: &Report, function: &str) -> String {
-    let found = report.advisories("l2-miss").into_iter().filter(|it| it["function"] == function);
+    let all = ["l2-miss", "write-allocate"].map(|rule| report.advisories(rule)).concat();
+    let found = all.into_iter().filter(|it| it["function"] == function);
     found.map(|advisory| advisory["message"].as_str().unwrap()).collect()
 }
 
@@ -24,6 +25,7 @@ fn each_way_to_miss_gets_the_remedy_that_works_on_a_core_2() {
 
     assert_says(&advice(&report, "sum_in_order"), "The hardware prefetched");
     assert_says(&advice(&report, "sum_in_order"), "a prefetch instruction would gain little");
+    assert_says(&advice(&report, "sparse"), "`--fidelity cycle` may find many times more misses");
     assert_says(&advice(&report, "copy_block"), "A block instruction already moves whole lines");
 
     assert_says(&advice(&report, "sum_column"), "stride of 1,088 bytes");
@@ -93,6 +95,26 @@ fn the_remedies_save_cycles_and_a_stream_runs_at_the_rate_of_the_bus() {
         assert!(cycles(function).abs_diff(least) < least / 8, "{function}: {}", report.text);
     }
     assert_says(&advice(&report, "sum_in_order"), "on a bus that sustains about 3,467");
+}
+
+#[test]
+fn each_fault_of_a_core_2_has_its_rule_and_a_faster_twin_that_has_none() {
+    let report = remedies("");
+    let cycles = |function| number(&report.function(function)["self"]["cycles"]);
+    for (rule, faulty, phrase, fixed) in [
+        ("l2-miss", "sparse", "Prefetch with `prefetchnta`", "sparse_one_line"),
+        ("late-prefetch", "sparse_prefetched", "Prefetch with `prefetchnta`", "sparse_one_line"),
+        ("transient-reuse", "reuse_non_temporal", "Use ordinary stores", "reuse"),
+        ("misaligned-access", "split_word", "crossed the end of a cache line", "whole_word"),
+    ] {
+        let about = |function: &str| {
+            let found = report.advisories(rule).into_iter().filter(|it| it["function"] == function);
+            String::from_iter(found.map(|advisory| advisory["message"].as_str().unwrap()))
+        };
+        assert_says(&about(faulty), phrase);
+        assert!(!about(fixed).contains(phrase), "{}", report.text);
+        assert!(cycles(fixed) < cycles(faulty) / 4 * 3, "{fixed}: {}", report.text);
+    }
 }
 
 #[test]
