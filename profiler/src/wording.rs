@@ -1,7 +1,7 @@
 //! Figures and causes as people read them.
 
 use indicatif::HumanCount;
-use porbeagle_sim::{Cause, Event, Fidelity};
+use porbeagle_sim::{CacheLevel, Cause, Event, Fidelity};
 
 /// `1,234,567`.
 pub fn exact(count: u64) -> String {
@@ -116,6 +116,14 @@ pub fn fidelity(fidelity: Fidelity) -> &'static str {
         Fidelity::Count => "count",
         Fidelity::Cache => "cache",
         Fidelity::Cycle => "cycle",
+    }
+}
+
+/// What goes before "cache".
+pub fn cache(level: CacheLevel) -> &'static str {
+    match level {
+        CacheLevel::L1d => "L1 data",
+        CacheLevel::L2 => "L2",
     }
 }
 

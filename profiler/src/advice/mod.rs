@@ -1,9 +1,11 @@
 //! Rules that read a profile and say what to do about it, one to a file.
 
+mod line_use;
 mod loop_alignment;
 mod marked_cycles;
 mod memory;
 mod no_symbols;
+mod set_conflict;
 
 use porbeagle_sim::Fix;
 
@@ -12,8 +14,14 @@ use crate::record::Trial;
 
 type Rule = fn(&Profile, Scope) -> Vec<Advisory<'_>>;
 
-const RULES: &[Rule] =
-    &[marked_cycles::advise, memory::advise, loop_alignment::advise, no_symbols::advise];
+const RULES: &[Rule] = &[
+    marked_cycles::advise,
+    memory::advise,
+    set_conflict::advise,
+    line_use::advise,
+    loop_alignment::advise,
+    no_symbols::advise,
+];
 
 /// One piece of advice.
 pub struct Advisory<'a> {

@@ -14,7 +14,7 @@ use super::what_if::WhatIf;
 use super::window::Window;
 use super::{Failure, watch};
 use crate::advice;
-use crate::profile::Place;
+use crate::profile::{Mode, Place};
 use crate::record::Record;
 use crate::report::json;
 use crate::report::text::{self, Layout};
@@ -74,6 +74,7 @@ impl Job {
         options.fidelity = self.simulation.fidelity;
         self.presentation
             .check(options.fidelity, machine.instruction_set() == InstructionSet::X86)?;
+        options.study_caches = self.presentation.mode == Some(Mode::L2Miss);
         let mut build = Build::of(program);
         let debug = self.sources.debug_file(&mut build, origin)?;
         let named = debug.as_ref().map_or(Ok(None), |debug| debug.name_program(program));

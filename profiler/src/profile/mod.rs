@@ -9,6 +9,7 @@ mod misses;
 mod mode;
 mod place;
 mod prefetches;
+mod study;
 mod tally;
 
 use std::ops::Deref;
@@ -28,6 +29,7 @@ pub use misses::Misses;
 pub use mode::Mode;
 pub use place::Place;
 pub use prefetches::{OUTCOMES, Prefetch};
+pub use study::{Usage, Walk};
 pub use tally::{Causes, Scope, Tally};
 
 /// A record, with what is worked out from it.

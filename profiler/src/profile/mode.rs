@@ -13,7 +13,7 @@ pub enum Mode {
     Time,
     /// Report only on what ran while the mark was set, by --mark or by the program
     Marked,
-    /// Rank by L2 misses, and list the instructions that miss most
+    /// Rank by L2 misses, and study the caches: kinds of miss, data, line use, sets and sizes
     L2Miss,
     /// Show bus reads and writes, over time and by function
     Bandwidth,

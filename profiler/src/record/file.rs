@@ -147,6 +147,7 @@ impl Record {
                 .iter()
                 .all(|it| (1..1 << 32).contains(it))
             && !self.images.is_empty()
+            && self.study_is_consistent()
             && self.sources.is_consistent()
     }
 }

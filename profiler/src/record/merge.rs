@@ -17,7 +17,7 @@ pub(super) fn add<K: EnumArray<u64> + Copy>(sum: &mut EnumMap<K, u64>, more: &En
 }
 
 /// Joins two lists that are sorted by `key`, adding up the items that share one.
-fn join<T, K: Ord>(
+pub(super) fn join<T, K: Ord>(
     ours: &mut Vec<T>,
     theirs: Vec<T>,
     key: impl Fn(&T) -> K,
@@ -84,6 +84,7 @@ impl Record {
         self.merge_progress(end, &other.progress);
         self.targets.extend(other.targets);
         self.sources.merge(other.sources);
+        self.cache_study = super::study::merge(self.cache_study.take(), other.cache_study);
         let new_notes =
             Vec::from_iter(other.notes.into_iter().filter(|it| !self.notes.contains(it)));
         self.notes.extend(new_notes);

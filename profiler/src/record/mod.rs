@@ -10,6 +10,7 @@ mod machine;
 mod mean;
 mod merge;
 mod stack;
+mod study;
 mod targets;
 
 use std::collections::BTreeMap;
@@ -17,8 +18,8 @@ use std::ops::Range;
 
 use enum_map::Enum;
 use porbeagle_sim::{
-    CallPath, Code, Counts, Ending, Event, Fidelity, Function, InstructionSet, LeftOut, Loop,
-    Machine, MissPattern, Note, Prefetches, Program, Recording, Site,
+    CacheStudy, CallPath, Code, Counts, Ending, Event, Fidelity, Function, InstructionSet, LeftOut,
+    Loop, Machine, MissPattern, Note, Prefetches, Program, Recording, Site,
 };
 use serde::{Deserialize, Serialize};
 
@@ -104,6 +105,9 @@ pub struct Record {
     /// What `--what-if` found.
     #[serde(default)]
     pub trials: Vec<Trial>,
+    /// Only `--mode l2-miss` records one.
+    #[serde(default)]
+    pub cache_study: Option<CacheStudy>,
     /// The totals at points of the run, of which the last is its end.
     #[serde(with = "columns::counts")]
     pub progress: Vec<Counts>,
@@ -148,6 +152,7 @@ impl Record {
             prefetches: recording.prefetches,
             misaligned: recording.misaligned,
             trials: Vec::new(),
+            cache_study: recording.cache_study,
             progress: recording.progress,
             code: recording.code,
             targets: BTreeMap::new(),

@@ -1,5 +1,7 @@
 //! The JSON report. Fields may be added within a format; none may change its meaning.
 
+mod study;
+
 use porbeagle_sim::{Counts, Ending, Event};
 use serde_json::{Map, Value, json};
 
@@ -37,6 +39,7 @@ pub fn render(profile: &Profile, mode: Mode, advice: &[Advisory]) -> String {
         "unmarked": part(profile, Scope::Unmarked),
         "bandwidth": (mode == Mode::Bandwidth).then(|| bandwidth(profile)),
         "prefetches": profile.models(Event::L1dMisses).then(|| prefetches(profile)),
+        "cache_study": profile.cache_study.as_ref().map(|it| study::study(profile, it)),
         "advisories": Value::from_iter(advice.iter().map(|it| measured(it, it.trial(profile, mode.scope())))),
         "notes": Value::from_iter(notes),
         "functions": Value::from_iter(functions),

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
-use porbeagle_sim::{Function, Lines, LoadError, Note, Program, Symbol};
+use porbeagle_sim::{Data, Function, Lines, LoadError, Note, Program, Symbol};
 
 use super::{DebugFile, DebugInfo, Frame, SourceLine, dwarf};
 use crate::record::Record;
@@ -32,7 +32,13 @@ pub fn attach(record: &mut Record, program: &Program) {
 }
 
 fn needed(record: &Record) -> impl Iterator<Item = Range<u64>> {
+    let objects = record.cache_study.iter().flat_map(|study| &study.objects);
+    let allocations = objects.filter_map(|object| match object.data {
+        Data::Heap(site) | Data::Mapping(site) => Some(site),
+        _ => None,
+    });
     let loose = (record.sites.iter().map(|site| site.address))
+        .chain(allocations)
         .chain(record.stack.frames.iter().map(|frame| frame.address))
         .chain(record.notes.iter().filter_map(|note| note.address));
     record.extents().chain(loose.map(|it| it..it.saturating_add(1)))

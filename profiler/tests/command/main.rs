@@ -19,6 +19,7 @@ mod pipeline;
 mod repeatability;
 mod saved;
 mod source_text;
+mod study;
 mod support;
 mod sweep;
 mod symbols;

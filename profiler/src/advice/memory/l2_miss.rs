@@ -11,7 +11,10 @@ use crate::wording::exact;
 
 pub fn advise<'a>(study: &Study<'a>, stream: &Stream) -> Advisory<'a> {
     let (remedy, change) = remedy(study, stream);
-    stream.advisory(study, "l2-miss", "", (remedy, Some(Fix::at(change, stream.addresses()))))
+    let fix = Some(Fix::at(change, stream.addresses()));
+    let mut advisory = stream.advisory(study, "l2-miss", "", (remedy, fix));
+    advisory.finding += &study.profile.l2_miss_origin(study.scope, &stream.addresses());
+    advisory
 }
 
 fn remedy(study: &Study, stream: &Stream) -> (String, Change) {

@@ -4,6 +4,7 @@ mod advice;
 mod ending;
 mod memory;
 mod page;
+mod study;
 mod summary;
 mod tables;
 
@@ -33,6 +34,7 @@ pub fn render(profile: &Profile, mode: Mode, advice: &[Advisory], layout: Layout
         summary::totals(&mut page, profile, mode.scope());
         if mode == Mode::L2Miss {
             tables::misses(&mut page, profile, layout.top);
+            study::study(&mut page, profile, layout.top);
         }
         if mode == Mode::Bandwidth {
             memory::bus_over_time(&mut page, profile);
@@ -66,6 +68,7 @@ mod tests {
         let program = Program::from_bytes(demo.name, demo.powerpc.to_vec()).unwrap();
         let machine = Machine::built_in("g4").unwrap();
         let mut options = Options::default();
+        options.study_caches = true;
         options.max_instructions = Some(5_000_000);
         let recording =
             porbeagle_sim::run(&program, &machine, &options, |_| ControlFlow::Continue(()));

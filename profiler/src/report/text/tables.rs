@@ -21,6 +21,10 @@ pub struct Row {
 }
 
 impl Row {
+    pub fn named(name: String, figures: Vec<String>) -> Self {
+        Self { figures, subjects: vec![name], place: String::new() }
+    }
+
     pub fn of_function(function: &FunctionRow, figures: Vec<String>) -> Self {
         let place = match &function.source {
             Some(source) => source.to_string(),
