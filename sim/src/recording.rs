@@ -277,7 +277,8 @@ pub struct Stages {
     pub completed: Option<u64>,
 }
 
-/// One execution of one instruction, or one pass of a repeated one.
+/// One execution of one instruction, or one pass of a repeated one. A G4's load or store multiple has
+/// one for each piece, all with one `number`, and the first has the cycles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Timed {

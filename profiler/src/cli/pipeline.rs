@@ -17,7 +17,7 @@ use super::values::{SYNTAXES, choice, count, pair};
 use super::window::{USUAL_WARM_UP, starts_of};
 use super::{Failure, job, watch};
 use crate::pipeline::snippet::Snippet;
-use crate::pipeline::{LONGEST_TIMELINE, Request, Trace, View};
+use crate::pipeline::{LONGEST_TIMELINE, Request, Trace, View, take_timeline};
 use crate::profile::Profile;
 use crate::record::Record;
 use crate::report::{pipeline, text};
@@ -244,7 +244,7 @@ impl Pipeline {
         options.timeline_focus = (!code.is_empty()).then(|| Focus { code: code.into(), calls });
         let mut recording =
             watch::run(program, machine, options, true).map_err(Failure::cannot_go_on)?;
-        let timeline = std::mem::take(&mut recording.timeline);
+        let (timeline, is_full) = take_timeline(&mut recording);
         let mut record = Record::new(recording, program, machine);
         debug.inspect(|debug| debug.add_lines(&mut record));
         let profile = Profile::new(record, self.syntax.unwrap_or_default());
@@ -253,7 +253,7 @@ impl Pipeline {
             return Err(self.nothing_ran(&profile, code));
         }
         let notes = Vec::from_iter(profile.notes.iter().map(|it| it.message.clone()));
-        Ok(Trace { profile, timeline, relocation: None, notes })
+        Ok(Trace { profile, timeline, is_full, relocation: None, notes })
     }
 
     fn nothing_ran(&self, profile: &Profile, code: &[Range<u64>]) -> Failure {

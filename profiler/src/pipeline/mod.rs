@@ -9,7 +9,7 @@ mod stretch;
 
 use std::ops::Range;
 
-use porbeagle_sim::{DispatchWidth, Machine, Timed};
+use porbeagle_sim::{DispatchWidth, Machine, Recording, Timed};
 
 use crate::profile::{Causes, Profile};
 pub use chain::Chain;
@@ -74,9 +74,26 @@ pub struct View {
 pub struct Trace {
     pub profile: Profile,
     pub timeline: Vec<Timed>,
+    /// Whether the timeline ran out of room.
+    pub is_full: bool,
     /// Present if what ran was a copy of the user's code.
     pub relocation: Option<Relocation>,
     pub notes: Vec<String>,
+}
+
+/// Takes the timeline of `recording`, with the pieces of each instruction as one row. Also returns
+/// whether it was full.
+pub fn take_timeline(recording: &mut Recording) -> (Vec<Timed>, bool) {
+    let mut timeline = std::mem::take(&mut recording.timeline);
+    let is_full = timeline.len() == LONGEST_TIMELINE;
+    timeline.dedup_by(|piece, whole| {
+        let is_piece = piece.number == whole.number;
+        if is_piece {
+            (whole.stages.finished, whole.stages.completed) = (piece.finished, piece.completed);
+        }
+        is_piece
+    });
+    (timeline, is_full)
 }
 
 impl View {

@@ -6,7 +6,7 @@ use std::ops::{Range, RangeInclusive};
 
 use porbeagle_sim::{Event, Timed};
 
-use super::{LONGEST_TIMELINE, Trace};
+use super::Trace;
 use crate::profile::Scope;
 use crate::wording::counted;
 
@@ -74,7 +74,7 @@ pub fn choose(
 ) -> Result<Stretch, String> {
     let timeline = &trace.timeline;
     if request.start.is_some() {
-        return straight(timeline, request);
+        return straight(trace, request);
     }
     if let Some(relocation) = trace.relocation.as_ref().filter(|it| it.is_repeated) {
         let is_head =
@@ -111,7 +111,7 @@ pub fn choose(
             "no loop around {address:#x} was seen to go round three times in a row: check the \
              address with `porbeagle annotate`, or try --call or --start"
         )),
-        None => straight(timeline, request),
+        None => straight(trace, request),
     }
 }
 
@@ -227,13 +227,13 @@ impl Request {
 }
 
 /// Of several calls, takes the one of median cost among the later half, which are warm.
-fn straight(timeline: &[Timed], request: &Request) -> Result<Stretch, String> {
+fn straight(trace: &Trace, request: &Request) -> Result<Stretch, String> {
+    let (timeline, is_full) = (&trace.timeline[..], trace.is_full);
     let mut calls = Vec::new();
     for call in timeline.chunk_by(|a, b| a.call == b.call && follows(a, b)) {
         let start = calls.last().map_or(0, |it: &Range<usize>| it.end);
         calls.push(start..start + call.len());
     }
-    let is_full = timeline.len() == LONGEST_TIMELINE;
     let lacks_nothing = !is_full && timeline.windows(2).all(|it| follows(&it[0], &it[1]));
     let is_joined = |edge: usize| match timeline.get(edge) {
         Some(after) => edge == 0 || follows(&timeline[edge - 1], after),

@@ -137,14 +137,14 @@ const WORK: &str = "
     1: lwzu r5,256(r9); divw r6,r9,r9; stw r6,4(r9); bl leaf; bdnz 1b
     mtlr r31; blr
     function leaf
-    lswi r10,r1,12; blr
+    lswi r10,r1,12; stmw r28,-16(r1); mullw r8,r10,r10; blr
     .data; dot: .ascii \".\"; .p2align 8; table: .space 8192";
 
 #[test]
 fn the_rows_of_a_function_have_the_cycles_of_its_profile_and_it_runs_once() {
     let guest = Guest::new(WORK);
     for cpu in ["7400", "7447a", "970"] {
-        let mut cycles = 0;
+        let (mut cycles, mut instructions) = (0, 0);
         for call in 1..=3 {
             let options =
                 format!("--cpu {cpu} --function work --call {call} --start 0 --length 999");
@@ -155,12 +155,11 @@ fn the_rows_of_a_function_have_the_cycles_of_its_profile_and_it_runs_once() {
             let view: Value = serde_json::from_str(&guest.read("view.json")).unwrap();
             assert_eq!(view["subject"]["call"], call);
             cycles += rows(&view).iter().map(|row| number(&row["cycles"])).sum::<u64>();
+            instructions += rows(&view).len() as u64;
         }
-        assert_eq!(
-            guest.run(&format!("--cpu {cpu}")).function("work")["total"]["cycles"],
-            cycles,
-            "{cpu}"
-        );
+        let profile = guest.run(&format!("--cpu {cpu}"));
+        let total = |event| number(&profile.function("work")["total"][event]);
+        assert_eq!((total("cycles"), total("instructions")), (cycles, instructions), "{cpu}");
     }
 }
 

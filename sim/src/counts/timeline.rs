@@ -98,11 +98,13 @@ impl Timeline {
     /// Adds the instructions of one execution.
     pub fn extend(&mut self, tallies: &[Tally]) {
         let numbers = self.seen.saturating_sub(tallies.len() as u64)..;
-        let rows = tallies.iter().zip(numbers).filter_map(|(tally, number)| {
-            let (cycles, call) = (tally.causes, self.calls);
-            Some(Timed { stages: tally.stages?, cycles, call, number, trapped: false })
-        });
-        self.rows.extend(rows);
+        for (tally, number) in tallies.iter().zip(numbers) {
+            let (mut charged, call) = (tally.causes, self.calls);
+            for &stages in &tally.stages {
+                let cycles = std::mem::take(&mut charged);
+                self.rows.push(Timed { stages, cycles, call, number, trapped: false });
+            }
+        }
         self.make_room();
     }
 
@@ -111,8 +113,9 @@ impl Timeline {
         self.is_in_trap = self.admit(1);
         if self.is_in_trap {
             let (fetched, started, finished, completed) = (cycle, cycle, cycle, Some(cycle));
+            let (dispatched, issued) = (completed, completed);
             let stages =
-                Stages { address, fetched, started, finished, completed, ..Stages::default() };
+                Stages { address, fetched, dispatched, issued, started, finished, completed };
             let (cycles, call, number) = (tally.causes, self.calls, self.seen - 1);
             self.rows.push(Timed { stages, cycles, call, number, trapped: true });
         }

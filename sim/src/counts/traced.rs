@@ -12,7 +12,8 @@ pub struct Tally {
     /// Every event but [`Event::Instructions`].
     pub events: Counts,
     pub causes: EnumMap<Cause, u32>,
-    pub stages: Option<Stages>,
+    /// A G4 has several for a load or store multiple.
+    pub stages: Vec<Stages>,
     pub details: Vec<Detail>,
     /// Whether it is a branch that left the pipeline without completing.
     pub folded: bool,
@@ -27,7 +28,7 @@ pub struct Traced<'a> {
     sites: &'a [SiteId],
     tallies: &'a mut [Tally],
     latest: usize,
-    /// The instructions whose stages have come. They come in order.
+    /// The instruction whose stages came last. They come in order.
     staged: usize,
 }
 
@@ -35,8 +36,9 @@ impl<'a> Traced<'a> {
     /// Starts a tally for each of `sites`, of which there must be at least one.
     pub fn new(ledger: &'a mut Ledger, sites: &'a [SiteId], tallies: &'a mut [Tally]) -> Self {
         for tally in &mut *tallies {
-            (tally.events, tally.causes, tally.stages, tally.folded) = Default::default();
+            (tally.events, tally.causes, tally.folded) = Default::default();
             tally.details.clear();
+            tally.stages.clear();
         }
         Self { ledger, log: None, wants_stages: true, sites, tallies, latest: 0, staged: 0 }
     }
@@ -101,9 +103,10 @@ impl Sink for Traced<'_> {
         if let (None, Some(branch)) = (stages.completed, self.tallies.last_mut()) {
             branch.folded = true;
         }
+        let before = self.tallies.get(self.staged).and_then(|tally| tally.stages.last());
+        self.staged += usize::from(before.is_some_and(|it| it.address != stages.address));
         if let Some(tally) = self.tallies.get_mut(self.staged) {
-            tally.stages = Some(stages);
+            tally.stages.push(stages);
         }
-        self.staged += 1;
     }
 }

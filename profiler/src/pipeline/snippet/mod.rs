@@ -10,7 +10,7 @@ use porbeagle_isa::flow::{Branch, BranchKind, Flow};
 use porbeagle_isa::ppc::{self, Class, Instruction};
 use porbeagle_sim::{Ending, Lines, Machine, Options, Program};
 
-use super::{LONGEST_TIMELINE, Relocation, Trace};
+use super::{LONGEST_TIMELINE, Relocation, Trace, take_timeline};
 use crate::profile::Profile;
 use crate::record::Record;
 use crate::symbols::SourceLine;
@@ -177,7 +177,7 @@ impl<'a> Snippet<'a> {
         let recording =
             porbeagle_sim::run(&program, machine, &options, |_| ControlFlow::Continue(()));
         let mut recording = recording.map_err(|it| it.to_string())?;
-        let mut timeline = std::mem::take(&mut recording.timeline);
+        let (mut timeline, is_full) = take_timeline(&mut recording);
         timeline.retain(|it| copy.contains(&it.address));
 
         let Lines::Assembly(lines) = self.program.lines() else { return Err("no source".into()) };
@@ -193,6 +193,7 @@ impl<'a> Snippet<'a> {
         Ok(Trace {
             profile,
             timeline,
+            is_full,
             relocation: Some(relocation),
             notes: Vec::from_iter(remark(&setup)),
         })
