@@ -58,6 +58,7 @@ done
 for abi in elfv1 elfv2; do
     build "testdata/calls64-$abi.elf" testdata/calls64.c powerpc64-linux-gnu-gcc -mcpu=970 "-mabi=$abi"
 done
+build testdata/stalls-i386.elf testdata/stalls.S i686-linux-gnu-gcc -g0
 build testdata/x86-32.elf testdata/x86.S i686-linux-gnu-gcc -g0
 build testdata/x86-64.elf testdata/x86.S x86_64-linux-gnu-gcc -g0 -Wl,-pie,--no-dynamic-linker
 exit "$status"

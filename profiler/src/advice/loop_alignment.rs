@@ -91,10 +91,13 @@ fn advisory<'a>(
         }),
         cycles: Some(gain),
         fix: Some(Fix::over(Change::AlignLoop, span.body())),
-        remedy: format!(
-            "Compile with `-falign-loops={boundary}`, or in assembly put `.p2align {}` before the \
-             loop.",
-            boundary.ilog2()
-        ),
+        remedy: remedy(boundary),
     })
+}
+
+pub(super) fn remedy(boundary: u64) -> String {
+    format!(
+        "Compile with `-falign-loops={boundary}`, or in assembly put `.p2align {}` before the loop.",
+        boundary.ilog2()
+    )
 }

@@ -5,12 +5,14 @@ mod loop_alignment;
 mod marked_cycles;
 mod memory;
 mod no_symbols;
+mod pipeline;
 mod set_conflict;
 
 use porbeagle_sim::Fix;
 
-use crate::profile::{Mode, Place, Profile, Scope};
+use crate::profile::{FunctionRow, Mode, Place, Profile, Scope};
 use crate::record::Trial;
+pub use no_symbols::outside_libraries;
 
 type Rule = fn(&Profile, Scope) -> Vec<Advisory<'_>>;
 
@@ -49,6 +51,14 @@ impl Advisory<'_> {
 /// The advice for the part of the run that `mode` covers, with the most cycles at stake first.
 pub fn advise(profile: &Profile, mode: Mode) -> Vec<Advisory<'_>> {
     let mut advice: Vec<_> = RULES.iter().flat_map(|rule| rule(profile, mode.scope())).collect();
+    advice.extend(pipeline::advise(profile, mode.scope(), &advice));
     advice.sort_by_key(|advisory| std::cmp::Reverse(advisory.cycles));
+    advice
+}
+
+/// The advice on a program that has not run, with the gravest rule first.
+pub fn analyze<'a>(profile: &'a Profile, functions: &[&'a FunctionRow]) -> Vec<Advisory<'a>> {
+    let mut advice = Vec::from_iter(no_symbols::analyze(profile, functions));
+    advice.extend(pipeline::analyze(profile, functions));
     advice
 }

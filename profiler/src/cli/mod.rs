@@ -1,5 +1,6 @@
 //! The command line.
 
+mod analyze;
 mod annotate;
 mod cpus;
 mod demo;
@@ -52,6 +53,7 @@ enum Command {
     Report(Box<report::Report>),
     Annotate(annotate::Annotate),
     Pipeline(pipeline::Pipeline),
+    Analyze(analyze::Analyze),
     Diff(diff::Diff),
     Merge(merge::Merge),
     Sweep(sweep::Sweep),
@@ -83,6 +85,7 @@ pub fn main() -> ExitCode {
         Command::Report(report) => report.execute(),
         Command::Annotate(annotate) => annotate.execute(),
         Command::Pipeline(pipeline) => pipeline.execute(),
+        Command::Analyze(analyze) => analyze.execute(),
         Command::Diff(diff) => diff.execute(),
         Command::Merge(merge) => merge.execute(),
         Command::Sweep(sweep) => sweep.execute(),

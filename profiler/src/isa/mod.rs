@@ -1,9 +1,12 @@
 //! What reports and advice need to know of an instruction set, with one module for each.
 
 mod dataflow;
+pub mod facts;
 mod operand;
 mod ppc;
+mod ppc_facts;
 mod x86;
+mod x86_facts;
 
 use porbeagle_isa::flow::Flow;
 use porbeagle_isa::x86::{Bits, Syntax};
@@ -71,6 +74,8 @@ pub trait Isa: Send + Sync {
     fn dataflow(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Dataflow>;
 
     fn operand(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Operand>;
+
+    fn facts(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<facts::Facts>;
 
     fn prefetching(&self) -> Prefetching;
 

@@ -59,6 +59,11 @@ impl Isa for PowerPc {
         super::Operand::of_ppc(Instruction::decode(word(bytes)?)?)
     }
 
+    fn facts(&self, _: u64, bytes: &[u8; LONGEST]) -> Option<super::facts::Facts> {
+        let instruction = Instruction::decode(word(bytes)?)?;
+        Some(super::ppc_facts::of(instruction, access(instruction.row().class)))
+    }
+
     fn prefetching(&self) -> Prefetching {
         Prefetching {
             for_load: "`dcbt` (`__builtin_prefetch` in C)",

@@ -72,6 +72,16 @@ impl Isa for X86 {
         super::Operand::of_x86(&self.instruction(address, bytes)?)
     }
 
+    fn facts(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<super::facts::Facts> {
+        let instruction = self.instruction(address, bytes)?;
+        let does_work = !instruction.is_nop();
+        Some(if does_work {
+            super::x86_facts::of(instruction.decoded())
+        } else {
+            Default::default()
+        })
+    }
+
     fn prefetching(&self) -> Prefetching {
         Prefetching {
             for_load: "`prefetcht0` (`__builtin_prefetch` in C), or `prefetchnta` if the data is \

@@ -16,6 +16,7 @@ use crate::profile::{Causes, FunctionRow, Profile, Scope};
 pub use calls::Call;
 use calls::CallSites;
 pub use code::Target;
+pub use figures::machine;
 pub use lines::{Line, Origin, Section};
 pub use loops::Loop;
 

@@ -65,7 +65,7 @@ impl Profile {
     }
 
     /// An instruction can run on into the next page.
-    fn bytes(&self, address: u64) -> [u8; LONGEST] {
+    pub fn bytes(&self, address: u64) -> [u8; LONGEST] {
         let mut code = self.code_from(address);
         std::array::from_fn(|_| code.next().unwrap_or(0))
     }

@@ -12,6 +12,7 @@ mod merge;
 mod stack;
 mod study;
 mod targets;
+mod unrun;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -36,6 +37,17 @@ pub enum Target {
     Ppc64,
     I386,
     X86_64,
+}
+
+impl Target {
+    fn of(program: &Program, machine: &Machine) -> Self {
+        match (machine.instruction_set(), program.is_64_bit()) {
+            (InstructionSet::PowerPc, false) => Self::Ppc,
+            (InstructionSet::PowerPc, true) => Self::Ppc64,
+            (InstructionSet::X86, false) => Self::I386,
+            (InstructionSet::X86, true) => Self::X86_64,
+        }
+    }
 }
 
 /// What the fix for one advisory saved when the run was timed again with it.
@@ -127,12 +139,7 @@ impl Record {
         let mut record = Self {
             version: env!("CARGO_PKG_VERSION").into(),
             program: program.name().into(),
-            target: match (machine.instruction_set(), program.is_64_bit()) {
-                (InstructionSet::PowerPc, false) => Target::Ppc,
-                (InstructionSet::PowerPc, true) => Target::Ppc64,
-                (InstructionSet::X86, false) => Target::I386,
-                (InstructionSet::X86, true) => Target::X86_64,
-            },
+            target: Target::of(program, machine),
             images: vec![Image::of(program)],
             machine: MachineFacts::new(machine),
             fidelity,

@@ -1,6 +1,7 @@
 //! The names of the functions that kept code can branch to, though they never ran.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use porbeagle_isa::flow::Flow;
 use porbeagle_isa::{ppc, x86};
@@ -9,6 +10,22 @@ use porbeagle_sim::Program;
 use super::{Record, Target};
 
 impl Target {
+    /// The address and flow of each instruction of `program` in `extent`.
+    pub(super) fn walk(self, program: &Program, extent: Range<u64>) -> Vec<(u64, Flow)> {
+        let mut all = Vec::new();
+        for (start, bytes) in program.code().filter(|(start, _)| *start <= extent.start) {
+            let mut address = extent.start;
+            while address < extent.end
+                && let Some(code) = bytes.get((address - start) as usize..)
+                && let Some((length, flow)) = self.step(address, code)
+            {
+                all.push((address, flow));
+                address = address.saturating_add(length as u64);
+            }
+        }
+        all
+    }
+
     /// The length and flow of the instruction at the start of `code`.
     fn step(self, address: u64, code: &[u8]) -> Option<(usize, Flow)> {
         let bits = match self {
@@ -28,16 +45,9 @@ impl Target {
 pub(super) fn find(record: &Record, program: &Program) -> BTreeMap<u64, String> {
     let mut targets = BTreeSet::new();
     for extent in record.extents() {
-        for (start, bytes) in program.code().filter(|(start, _)| *start <= extent.start) {
-            let mut address = extent.start;
-            while address < extent.end
-                && let Some(code) = bytes.get((address - start) as usize..)
-                && let Some((length, flow)) = record.target.step(address, code)
-            {
-                if let Flow::Branch(branch) = flow {
-                    targets.extend(branch.target.filter(|target| !extent.contains(target)));
-                }
-                address = address.saturating_add(length as u64);
+        for (_, flow) in record.target.walk(program, extent.clone()) {
+            if let Flow::Branch(branch) = flow {
+                targets.extend(branch.target.filter(|target| !extent.contains(target)));
             }
         }
     }

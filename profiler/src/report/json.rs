@@ -10,7 +10,7 @@ use crate::profile::{FunctionKind, FunctionRow, Mode, OUTCOMES, Place, Profile, 
 use crate::record::Trial;
 use crate::wording::{self, key};
 
-const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 1;
 
 pub fn render(profile: &Profile, mode: Mode, advice: &[Advisory]) -> String {
     let functions = profile.ranked_functions(mode).into_iter().map(|row| function(profile, row));
@@ -142,7 +142,7 @@ fn prefetches(profile: &Profile) -> Value {
     all.collect()
 }
 
-fn measured(advice: &Advisory, trial: Option<&Trial>) -> Value {
+pub(super) fn measured(advice: &Advisory, trial: Option<&Trial>) -> Value {
     let gain = json!({
         "measured_gain": trial.map(|it| it.gain),
         "gain_is_upper_bound": trial.map(|it| it.is_upper_bound),

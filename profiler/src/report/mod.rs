@@ -1,5 +1,6 @@
 //! A profile and its advice, as text for people or JSON for programs.
 
+pub mod analysis;
 pub mod diff;
 pub mod json;
 pub mod ladder;

@@ -208,8 +208,8 @@ fn marked_mode_leaves_out_advice_on_unmarked_code() {
 #[test]
 fn each_demo_shows_its_own_advice_ranked_by_cycles() {
     for (name, expected) in [
-        ("", &["l2-miss", "loop-alignment", "marked-cycles"][..]),
-        ("marked", &["marked-cycles"]),
+        ("", &["dependency-chain", "l2-miss", "loop-alignment", "marked-cycles"][..]),
+        ("marked", &["divide", "marked-cycles", "serializing"]),
         ("l2-miss", &["l2-miss", "tlb-miss"]),
         ("loop-alignment", &["loop-alignment"]),
     ] {

@@ -1,6 +1,7 @@
 //! The `porbeagle` command, as its users run it.
 
 mod advice;
+mod analyze;
 mod annotate;
 mod bad_input;
 mod compiled;
@@ -16,6 +17,7 @@ mod memory_advice;
 mod merge;
 mod output;
 mod pipeline;
+mod pipeline_advice;
 mod repeatability;
 mod saved;
 mod source_text;

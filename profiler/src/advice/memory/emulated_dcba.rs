@@ -22,13 +22,14 @@ pub fn advise<'a>(study: &Study<'a>) -> Vec<Advisory<'a>> {
             ),
             evidence: group.evidence(study, json!({ "traps": traps })),
             cycles: Some(group.cost),
-            remedy: format!(
-                "Remove it. Where the loop fills whole lines, use one `dcbzl` for each {} bytes.",
-                study.profile.machine.line_bytes
-            ),
+            remedy: remedy(study.profile.machine.line_bytes),
             // No change to the timing takes a trap away.
             fix: None,
         }
     });
     advice.collect()
+}
+
+pub fn remedy(line: u64) -> String {
+    format!("Remove it. Where the loop fills whole lines, use one `dcbzl` for each {line} bytes.")
 }

@@ -1,12 +1,12 @@
 //! The rules about memory. They share one study of the run, so that no stall is claimed twice.
 
 mod bus_limit;
-mod emulated_dcba;
+pub(super) mod emulated_dcba;
 mod l2_miss;
 mod late_prefetch;
 mod misaligned_access;
-mod serializing_dst;
-mod short_dcbz;
+pub(super) mod serializing_dst;
+pub(super) mod short_dcbz;
 mod stream;
 mod study;
 mod tlb_miss;

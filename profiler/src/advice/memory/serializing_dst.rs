@@ -7,6 +7,9 @@ use super::study::Study;
 use crate::advice::Advisory;
 use crate::wording::{counted, ratio};
 
+pub const REMEDY: &str = "Remove it: the hardware prefetches consecutive lines by itself. For other \
+    strides, use a `dcbt` for each line.";
+
 pub const MNEMONICS: &[&str] = &["dst", "dstt", "dstst", "dststt", "dss", "dssall"];
 
 /// Only a G5 has `dcbzl`.
@@ -31,9 +34,7 @@ pub fn advise<'a>(study: &Study<'a>) -> Vec<Advisory<'a>> {
             ),
             evidence: group.evidence(study, json!({ "runs": runs })),
             cycles: Some(group.cost),
-            remedy: "Remove it: the hardware prefetches consecutive lines by itself. For other \
-                     strides, use a `dcbt` for each line."
-                .into(),
+            remedy: REMEDY.into(),
             fix: Some(Fix::at(Change::Remove, group.addresses)),
         }
     });

@@ -16,10 +16,13 @@ pub fn advise<'a>(study: &Study<'a>, stream: &Stream) -> Option<Advisory<'a>> {
              and {} were read for it.",
             wording::bytes(stream.total(study, Event::BusReadBytes))
         );
-        let remedy = format!(
-            "Use one `dcbzl` for each {line} bytes, on a {line}-byte boundary. A G4 takes it for \
-             `dcbz`, so code for both must ask the system for the size of a line."
-        );
-        stream.advisory(study, "short-dcbz", &cause, (remedy, None))
+        stream.advisory(study, "short-dcbz", &cause, (remedy(line), None))
     })
+}
+
+pub fn remedy(line: u64) -> String {
+    format!(
+        "Use one `dcbzl` for each {line} bytes, on a {line}-byte boundary. A G4 takes it for \
+         `dcbz`, so code for both must ask the system for the size of a line."
+    )
 }

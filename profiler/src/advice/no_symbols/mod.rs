@@ -11,6 +11,7 @@ use super::Advisory;
 use crate::profile::{FunctionKind, FunctionRow, Profile, Scope};
 use crate::symbols::{Build, DebugInfo, SYSTEM_DEBUG_DIR, TextProblem};
 use crate::wording::{percent, ratio};
+pub use runtime::outside_libraries;
 
 const RULE: &str = "no-symbols";
 
@@ -29,6 +30,25 @@ pub fn advise(profile: &Profile, scope: Scope) -> Vec<Advisory<'_>> {
     let stripped = missing_names(profile, scope);
     advice.extend(stripped.or_else(|| missing_lines(profile, scope, &own)));
     advice
+}
+
+/// What can be said of `functions` without a run.
+pub fn analyze<'a>(profile: &'a Profile, functions: &[&'a FunctionRow]) -> Option<Advisory<'a>> {
+    if profile.rows.all.is_empty() {
+        return Some(Advisory {
+            rule: RULE,
+            place: None,
+            finding: "The program has no symbols, so its functions cannot be told apart.".into(),
+            evidence: json!({ "cause": "stripped" }),
+            cycles: None,
+            fix: None,
+            remedy: "Analyze a build that is not stripped (no `-s` or `strip`).".into(),
+        });
+    }
+    let sizes = Vec::from_iter(functions.iter().map(|&row| (row, row.size.unwrap_or(0))));
+    let mut advisory = missing_lines(profile, Scope::Whole, &sizes)?;
+    advisory.evidence["share"] = serde_json::Value::Null;
+    Some(advisory)
 }
 
 fn total(costs: &[(&FunctionRow, u64)]) -> u64 {

@@ -14,10 +14,7 @@ const MATHS: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil cos cosh e
 /// The user's functions, the costliest first. Each has the time of the library code that it called.
 pub fn own_functions(profile: &Profile, scope: Scope) -> Vec<(&FunctionRow, u64)> {
     let rows = &profile.rows.all;
-    // The linker lays code out in the order of its inputs. The C library comes last, and the first
-    // thing that is needed of it is its start-up code.
-    let start_up = rows.iter().filter(|row| row.name.full.starts_with("__libc_start"));
-    let library_start = start_up.filter_map(|row| row.address).min();
+    let library_start = library_start(rows);
     let is_library = Vec::from_iter(rows.iter().map(|row| is_library(row, library_start)));
 
     let mut costs: Vec<Option<u64>> = vec![None; rows.len()];
@@ -38,6 +35,30 @@ pub fn own_functions(profile: &Profile, scope: Scope) -> Vec<(&FunctionRow, u64)
     let mut own = Vec::from_iter(rows.iter().zip(costs).filter_map(|(row, it)| Some((row, it?))));
     own.sort_by_key(|(_, cost)| Reverse(*cost));
     own
+}
+
+/// The user's functions, as far as can be told without a run. The start-up files, which end with
+/// `frame_dummy`, come before them, and so does all cold code.
+pub fn outside_libraries(rows: &[FunctionRow]) -> Vec<&FunctionRow> {
+    let library_start = library_start(rows);
+    let start_files =
+        rows.iter().find(|row| row.name.full == "frame_dummy").and_then(|it| it.address);
+    let is_own = |row: &&FunctionRow| {
+        row.name.full == "main"
+            || !is_library(row, library_start)
+                && (row.address > start_files || row.source.is_some())
+    };
+    let mut own = Vec::from_iter(rows.iter().filter(is_own));
+    // The object with the library's start-up code has helpers ahead of that.
+    own.truncate(own.iter().rposition(|row| row.source.is_some()).map_or(own.len(), |it| it + 1));
+    own
+}
+
+/// The linker lays code out in the order of its inputs. The C library comes last, and the first
+/// thing that is needed of it is its start-up code.
+fn library_start(rows: &[FunctionRow]) -> Option<u64> {
+    let start_up = rows.iter().filter(|row| row.name.full.starts_with("__libc_start"));
+    start_up.filter_map(|row| row.address).min()
 }
 
 fn is_library(row: &FunctionRow, library_start: Option<u64>) -> bool {

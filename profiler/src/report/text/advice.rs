@@ -12,11 +12,14 @@ use crate::wording::{brief, counted, percent};
 const IN_FULL_PER_RULE: usize = 3;
 
 pub fn advisories(page: &mut Page, profile: &Profile, scope: Scope, all: &[Advisory], top: usize) {
-    let shown = &all[..top.min(all.len())];
-    if shown.is_empty() {
-        return;
+    if top.min(all.len()) > 0 {
+        page.heading("Advice");
+        list(page, profile, scope, all, top);
     }
-    page.heading("Advice");
+}
+
+pub fn list(page: &mut Page, profile: &Profile, scope: Scope, all: &[Advisory], top: usize) {
+    let shown = &all[..top.min(all.len())];
     let run = profile.totals.counts(scope)[Event::Cycles];
     let mut after_prose = false;
     for (index, advisory) in shown.iter().enumerate() {

@@ -12,6 +12,7 @@ use porbeagle_sim::Event;
 
 use crate::advice::Advisory;
 use crate::profile::{Mode, Profile, Scope};
+pub use advice::list;
 pub use ending::ending;
 pub use page::{
     ACCENT, BAD, FAINT, GOOD, PLAIN, Page, STRONG, WARNING, columns, printable, shortened,

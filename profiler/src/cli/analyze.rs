@@ -1,0 +1,125 @@
+//! `porbeagle analyze`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use porbeagle_isa::x86::Syntax;
+use porbeagle_sim::{InstructionSet, Program, Trait};
+
+use super::files::{Answer, Destination};
+use super::presentation::check_syntax;
+use super::values::{SYNTAXES, choice, pair};
+use super::{Failure, job};
+use crate::profile::{FunctionRow, Profile};
+use crate::record::Record;
+use crate::report::analysis::Analysis;
+use crate::report::text::Layout;
+use crate::{advice, symbols};
+
+/// Give the advice that needs no run
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Analyze {
+    /// An executable for PowerPC or x86, or PowerPC assembly (.s)
+    binary: PathBuf,
+
+    /// A machine that `porbeagle cpus` lists, or a TOML file [default: g4, g5 or core2, to suit the program]
+    #[arg(long, value_name = "NAME|FILE.toml")]
+    cpu: Option<PathBuf>,
+
+    /// Change one parameter of the machine, such as cpu.dcbz_bytes=32
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    set: Vec<(String, String)>,
+
+    /// Look only at this function. May be given several times
+    #[arg(long, value_name = "NAME", conflicts_with = "all")]
+    function: Vec<String>,
+
+    /// Look at the C library's functions too
+    #[arg(long)]
+    all: bool,
+
+    /// How many advisories of each rule the text has
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    top: usize,
+
+    /// How x86 instructions are written
+    #[arg(long, value_parser = choice(SYNTAXES))]
+    syntax: Option<Syntax>,
+
+    /// Also write all the advice as JSON; - is standard output, in place of the text
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  porbeagle analyze --cpu g5 ./player
+  porbeagle analyze --function decode --json advice.json ./player
+  porbeagle analyze loop.s";
+
+/// An instruction that only a 64-bit PowerPC has.
+const EXTSW: [u8; 4] = 0x7c00_07b4_u32.to_be_bytes();
+
+impl Analyze {
+    pub fn execute(self) -> Result<u8, Failure> {
+        let program = Program::open(&self.binary).map_err(Failure::cannot_go_on)?;
+        let usual = job::machine(program.default_machine().as_ref())?;
+        let machine = job::machine(self.cpu.as_deref().unwrap_or(usual.name().as_ref()))?;
+        let settings = self.set.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let machine = machine.with(settings).map_err(Failure::usage)?;
+        let is_narrow = || machine.figures(0, &EXTSW, true)[0].traits.contains(&Trait::Illegal);
+        if machine.instruction_set() != usual.instruction_set()
+            || program.is_64_bit()
+                && usual.instruction_set() == InstructionSet::PowerPc
+                && is_narrow()
+        {
+            return Err(Failure::usage(format!(
+                "the {} cannot run {}: use --cpu {}",
+                machine.name(),
+                program.name(),
+                program.default_machine()
+            )));
+        }
+        check_syntax(self.syntax, machine.instruction_set() == InstructionSet::X86)?;
+        let inputs = Vec::from_iter([&*self.binary].into_iter().chain(self.cpu.as_deref()));
+        let json = self.json.as_deref().map(|path| Destination::open("--json", path, &inputs));
+        let json = json.transpose()?;
+
+        let profile =
+            Profile::new(Record::unrun(&program, &machine), self.syntax.unwrap_or_default());
+        let functions = self.functions(&profile).map_err(Failure::usage)?;
+        let analysis = Analysis {
+            profile: &profile,
+            advice: &advice::analyze(&profile, &functions),
+            examined: functions.len(),
+            in_library: self.function.is_empty().then(|| profile.rows.all.len() - functions.len()),
+        };
+        json.map_or(Ok(()), |file| file.write(analysis.json().as_bytes()))?;
+        if self.json.as_deref() == Some(Path::new("-")) {
+            return Ok(0);
+        }
+        let answer = Answer::open(None, &[])?;
+        let text = analysis.text(Layout { width: answer.width(), top: self.top });
+        answer.give(&text)
+    }
+
+    fn functions<'a>(&self, profile: &'a Profile) -> Result<Vec<&'a FunctionRow>, String> {
+        let rows = &profile.rows.all;
+        if self.function.is_empty() {
+            return Ok(if self.all {
+                rows.iter().collect()
+            } else {
+                advice::outside_libraries(rows)
+            });
+        }
+        let named = Vec::from_iter(rows.iter().map(|row| (row.name.clone(), row)));
+        let mut found: Vec<&FunctionRow> = Vec::new();
+        for wanted in &self.function {
+            found.extend(symbols::find(wanted, &named)?);
+        }
+        found.sort_by_key(|row| row.address);
+        found.dedup_by_key(|row| row.address);
+        Ok(found)
+    }
+}

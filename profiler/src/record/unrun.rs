@@ -1,0 +1,69 @@
+//! The record of a program that has not run.
+
+use porbeagle_isa::flow::{Branch, BranchKind, Flow};
+use porbeagle_sim::{Ending, Fidelity, Function, Loop, Machine, Program, Site};
+
+use super::{Image, MachineFacts, Record, Stack, Target};
+use crate::symbols;
+
+impl Record {
+    /// It has every named function, a site for each of their instructions and a loop for each
+    /// backward branch, and it counts nothing.
+    pub fn unrun(program: &Program, machine: &Machine) -> Self {
+        let functions = program.symbols().iter().map(|symbol| Function::Named {
+            name: symbol.name.to_string(),
+            address: symbol.address,
+            size: symbol.size,
+        });
+        let mut record = Self {
+            version: env!("CARGO_PKG_VERSION").into(),
+            program: program.name().into(),
+            target: Target::of(program, machine),
+            images: vec![Image::of(program)],
+            machine: MachineFacts::new(machine),
+            fidelity: Fidelity::Count,
+            events: Vec::new(),
+            mode: Default::default(),
+            runs: 0,
+            is_mean: false,
+            left_out: Default::default(),
+            ending: Ending::Interrupted,
+            stack: Stack::new(&[]),
+            notes: Vec::new(),
+            functions: functions.collect(),
+            paths: Vec::new(),
+            sites: Vec::new(),
+            loops: Vec::new(),
+            miss_patterns: Vec::new(),
+            prefetches: Vec::new(),
+            misaligned: Vec::new(),
+            trials: Vec::new(),
+            cache_study: None,
+            progress: Vec::new(),
+            code: Default::default(),
+            targets: Default::default(),
+            sources: Default::default(),
+        };
+        record.complete_code(program);
+        symbols::attach(&mut record, program);
+        record.sweep(program);
+        record
+    }
+
+    fn sweep(&mut self, program: &Program) {
+        for extent in Vec::from_iter(self.extents()) {
+            for (address, flow) in self.target.walk(program, extent.clone()) {
+                self.sites.push(Site::new(address, false, Default::default(), Default::default()));
+                if let Flow::Branch(Branch { kind: BranchKind::Jump, target: Some(start), .. }) =
+                    flow
+                    && (extent.start..=address).contains(&start)
+                {
+                    let (branch, marked) = (address, false);
+                    self.loops.push(Loop { start, branch, marked, repeats: 0, alignment: None });
+                }
+            }
+        }
+        self.sites.sort_by_key(|site| site.address);
+        self.sites.dedup_by_key(|site| site.address);
+    }
+}
