@@ -13,6 +13,9 @@ pub struct Arrival {
     pub whole: u64,
 }
 
+/// Writes that can wait for the bus at once. An estimate, for every processor.
+const CASTOUTS: usize = 8;
+
 #[derive(Clone)]
 pub struct Bus {
     latency: u64,
@@ -29,6 +32,8 @@ pub struct Bus {
     data_free: [u64; 2],
     duplex: bool,
     writing: bool,
+    /// When each of the latest writes has gone, the oldest first.
+    castouts: [u64; CASTOUTS],
 }
 
 impl Bus {
@@ -47,6 +52,7 @@ impl Bus {
             line: l1d.line,
             width: bus.width,
             writing: false,
+            castouts: [0; CASTOUTS],
         }
     }
 
@@ -97,6 +103,14 @@ impl Bus {
     /// holds up no read.
     pub fn write(&mut self, bytes: u64, now: u64) -> u64 {
         let addressed = self.address_free.max(now) + self.address_time;
-        self.transfer(addressed, bytes.div_ceil(self.width) * self.beat, true)
+        let gone = self.transfer(addressed, bytes.div_ceil(self.width) * self.beat, true);
+        self.castouts[0] = gone;
+        self.castouts.rotate_left(1);
+        gone
+    }
+
+    /// When the castout queue has room for another write.
+    pub fn castout_room(&self) -> u64 {
+        self.castouts[0]
     }
 }

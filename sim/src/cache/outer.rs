@@ -234,8 +234,10 @@ impl Outer {
     pub fn claim(&mut self, lookup: Lookup, now: u64, payer: &mut Payer<impl Sink>) -> u64 {
         let looked = now + self.latency();
         let owned = if lookup.level == Level::Memory { self.bus.broadcast(looked) } else { looked };
+        // With no read to wait for, only a full castout queue holds a run of these to the bus's rate.
+        let room = if lookup.write_backs > 0 { self.bus.castout_room() } else { 0 };
         self.write_back(lookup.write_backs, now, payer);
-        owned
+        owned.max(room)
     }
 
     fn read(&mut self, now: u64, payer: &mut Payer<impl Sink>) -> Arrival {

@@ -238,3 +238,16 @@ fn icbi_makes_the_next_fetch_of_its_line_miss() {
     };
     assert_eq!(misses("icbi 0,r8") - misses("nop"), 99);
 }
+
+#[test]
+fn zeroing_lines_writes_no_faster_than_the_bus() {
+    for name in ["7400", "7447a", "970"] {
+        let machine = changed(Machine::built_in(name).unwrap(), &[("l2.size", "64KiB")]);
+        let (dcbz, line) = (machine.zero_line_mnemonic().unwrap(), machine.line_bytes());
+        let body = format!("{dcbz} 0,r9; addi r9,r9,{line}");
+        let totals = run(&machine, Fidelity::Cycle, &counted_loop("", 0, &body, 16_384)).totals;
+        let rate = (totals[Event::BusWriteBytes] * machine.megahertz()) as f64
+            / totals[Event::Cycles] as f64;
+        assert!((0.5..1.01).contains(&(rate / machine.bus_peak())), "{name}: {rate} MB/s");
+    }
+}
