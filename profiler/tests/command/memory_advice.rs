@@ -14,7 +14,9 @@ fn repeat(times: u32, body: &str, options: &str) -> Report {
     .run(options);
     assert_eq!(report.status, 0, "{}", report.text);
     let advice = report.json["advisories"].as_array().unwrap().iter();
-    let is_about_memory = |it: &&Value| it["evidence"]["addresses"].is_array();
+    // The rules of the cache study name a cache. They offer a second remedy for the same misses.
+    let is_about_memory =
+        |it: &&Value| it["evidence"]["addresses"].is_array() && it["evidence"]["cache"].is_null();
     let claimed = advice.filter(is_about_memory).filter_map(|it| it["cycles"].as_u64());
     assert!(claimed.sum::<u64>() <= report.total("cycles"), "claimed twice: {}", report.text);
     report
