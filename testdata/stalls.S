@@ -1,5 +1,8 @@
 /* For each of the Core 2's stalls, a loop that has it and a twin that does not. */
 
+/* Or the symbols would hold the name of a temporary file. */
+    .file "stalls.S"
+
 /* A function that runs `setup` once and `body` 2,000 times. %esi points at zeroed memory. */
 .macro looping name, setup, body
     .pushsection .text.calls, "ax"

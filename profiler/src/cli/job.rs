@@ -116,7 +116,8 @@ impl Job {
         }
         // The files come first, since a stalled terminal or a second Ctrl-C could lose them.
         let saved = saved.map_or(Ok(()), |file| file.write(&profile.to_bytes()));
-        let advice = advice::advise(&profile, profile.mode);
+        let is_reported = json.is_some() || !self.quiet;
+        let advice = if is_reported { advice::advise(&profile, profile.mode) } else { Vec::new() };
         let written = json.map_or(Ok(()), |file| {
             file.write(json::render(&profile, profile.mode, &advice).as_bytes())
         });

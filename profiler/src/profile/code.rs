@@ -1,6 +1,5 @@
 //! The instructions that ran: what they are, and what they cost.
 
-use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use porbeagle_isa::flow::{BranchKind, Flow};
@@ -35,13 +34,29 @@ impl Profile {
 
     /// Whether the code that ran can get from the start of `range` to its end without leaving it.
     pub(super) fn leads_within(&self, range: RangeInclusive<u64>) -> bool {
-        let (mut pending, mut seen) = (vec![*range.start()], BTreeSet::new());
+        let first = self.sites.partition_point(|site| site.address < *range.start());
+        let sites = &self.sites
+            [first..self.sites.partition_point(|it| it.address <= *range.end()).max(first)];
+        let (mut pending, mut seen, mut place) =
+            (vec![*range.start()], vec![false; sites.len()], 0);
         while let Some(address) = pending.pop() {
-            if !range.contains(&address) || !seen.insert(address) {
+            if address == *range.end() {
+                return true;
+            }
+            // Most instructions lead to the next.
+            place = match sites.get(place + 1) {
+                Some(next) if next.address == address => place + 1,
+                _ => sites.partition_point(|site| site.address < address),
+            };
+            let has_run = sites.get(place).is_some_and(|site| site.address == address);
+            if !has_run || std::mem::replace(&mut seen[place], true) {
                 continue;
             }
-            let Some(Decoded { length, flow, .. }) = self.decode(address) else { continue };
-            let next = address.wrapping_add(length);
+            let decode =
+                || self.decode(address).map(|it| (address.wrapping_add(it.length), it.flow));
+            let Some((next, flow)) = *self.flows[first + place].get_or_init(decode) else {
+                continue;
+            };
             match flow {
                 Flow::Branch(branch) => {
                     if branch.conditional || branch.kind == BranchKind::Call {
@@ -55,7 +70,7 @@ impl Profile {
                 _ => pending.push(next),
             }
         }
-        seen.contains(range.end())
+        false
     }
 
     /// Only an address that ran is known to start an instruction.

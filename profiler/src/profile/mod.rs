@@ -13,7 +13,9 @@ mod study;
 mod tally;
 
 use std::ops::Deref;
+use std::sync::OnceLock;
 
+use porbeagle_isa::flow::Flow;
 use porbeagle_isa::x86::Syntax;
 use porbeagle_sim::{Cause, Ending, Event, Note};
 
@@ -39,6 +41,8 @@ pub struct Profile {
     pub totals: Tally,
     /// By the same index as in the record.
     pub rows: Functions,
+    /// For each site, the next address and the flow. Finding loops asks for these many times over.
+    flows: Vec<OnceLock<Option<(u64, Flow)>>>,
 }
 
 impl Deref for Profile {
@@ -54,7 +58,8 @@ impl Profile {
         let record = record.averaged();
         let rows = Functions::new(&record);
         let totals = rows.all.iter().map(|row| row.own).sum();
-        Self { isa: isa::of(&record, syntax), totals, rows, record }
+        let flows = vec![OnceLock::new(); record.sites.len()];
+        Self { flows, isa: isa::of(&record, syntax), totals, rows, record }
     }
 
     /// Adds what was found after the run.
