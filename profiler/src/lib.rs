@@ -23,6 +23,7 @@ mod listing;
 mod pipeline;
 mod profile;
 mod record;
+mod reference;
 mod report;
 mod symbols;
 mod system;

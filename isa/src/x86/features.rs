@@ -1,6 +1,6 @@
 //! Which of the instructions that iced-x86 knows a Core 2 has.
 
-use iced_x86::{CpuidFeature, Mnemonic};
+use iced_x86::{Code, CpuidFeature, Mnemonic};
 
 /// An extension of the instruction set that a Core 2 lacks.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,31 +30,35 @@ pub(super) fn is_reserved_nop(mnemonic: Mnemonic) -> bool {
     )
 }
 
-pub(super) fn missing(instruction: &iced_x86::Instruction) -> Option<Extension> {
-    use CpuidFeature::*;
-    if is_reserved_nop(instruction.mnemonic()) {
-        return None;
+impl Extension {
+    /// The one that an opcode belongs to, if a Core 2 lacks it.
+    pub fn of(code: Code) -> Option<Self> {
+        use CpuidFeature::*;
+        if is_reserved_nop(code.mnemonic()) {
+            return None;
+        }
+        let feature = code.cpuid_features().iter().find(|feature| {
+            let integer = [INTEL8086, INTEL186, INTEL286, INTEL386, INTEL486, X64, CMOV, CX8];
+            let float = [FPU, FPU287, FPU387, FXSR, MMX, SSE, SSE2, SSE3, SSSE3];
+            let others =
+                [CMPXCHG16B, CPUID, TSC, RDPMC, MSR, SEP, SYSCALL, CLFSH, PAUSE, MULTIBYTENOP];
+            !(integer.contains(feature) || float.contains(feature) || others.contains(feature))
+        })?;
+        let name = format!("{feature:?}").replace("SSE4_", "SSE4.").replace("D3NOW", "3DNow!");
+        let avoided_by = match feature {
+            SSE4_1 | SSE4_2 => Some("-mno-sse4"),
+            SSE4A => Some("-mno-sse4a"),
+            AVX | AVX2 | FMA | FMA4 | F16C | XOP => Some("-mno-avx"),
+            _ if name.starts_with("AVX") => Some("-mno-avx"),
+            POPCNT => Some("-mno-popcnt"),
+            BMI1 => Some("-mno-bmi"),
+            BMI2 => Some("-mno-bmi2"),
+            TBM => Some("-mno-tbm"),
+            MOVBE => Some("-mno-movbe"),
+            ADX => Some("-mno-adx"),
+            D3NOW | D3NOWEXT => Some("-mno-3dnow"),
+            _ => None,
+        };
+        Some(Self { name, avoided_by })
     }
-    let feature = instruction.cpuid_features().iter().find(|feature| {
-        let integer = [INTEL8086, INTEL186, INTEL286, INTEL386, INTEL486, X64, CMOV, CX8];
-        let float = [FPU, FPU287, FPU387, FXSR, MMX, SSE, SSE2, SSE3, SSSE3];
-        let others = [CMPXCHG16B, CPUID, TSC, RDPMC, MSR, SEP, SYSCALL, CLFSH, PAUSE, MULTIBYTENOP];
-        !(integer.contains(feature) || float.contains(feature) || others.contains(feature))
-    })?;
-    let name = format!("{feature:?}").replace("SSE4_", "SSE4.").replace("D3NOW", "3DNow!");
-    let avoided_by = match feature {
-        SSE4_1 | SSE4_2 => Some("-mno-sse4"),
-        SSE4A => Some("-mno-sse4a"),
-        AVX | AVX2 | FMA | FMA4 | F16C | XOP => Some("-mno-avx"),
-        _ if name.starts_with("AVX") => Some("-mno-avx"),
-        POPCNT => Some("-mno-popcnt"),
-        BMI1 => Some("-mno-bmi"),
-        BMI2 => Some("-mno-bmi2"),
-        TBM => Some("-mno-tbm"),
-        MOVBE => Some("-mno-movbe"),
-        ADX => Some("-mno-adx"),
-        D3NOW | D3NOWEXT => Some("-mno-3dnow"),
-        _ => None,
-    };
-    Some(Extension { name, avoided_by })
 }

@@ -72,7 +72,7 @@ impl Instruction {
 
     /// The later extension that it belongs to, if any.
     pub fn missing_extension(&self) -> Option<Extension> {
-        features::missing(&self.decoded)
+        Extension::of(self.decoded.code())
     }
 
     /// Whether a Core 2 has it.

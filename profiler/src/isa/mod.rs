@@ -13,6 +13,7 @@ use porbeagle_isa::x86::{Bits, Syntax};
 use porbeagle_sim::PROGRAM_SHIFT;
 
 use crate::record::{Record, Target};
+use crate::reference::Explanation;
 pub use dataflow::Dataflow;
 pub use operand::Operand;
 
@@ -71,6 +72,10 @@ pub trait Isa: Send + Sync {
     fn decode(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Decoded>;
 
     fn disassemble(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<String>;
+
+    /// What the instruction does, in words.
+    #[allow(dead_code)]
+    fn explain(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Explanation>;
 
     fn dataflow(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Dataflow>;
 

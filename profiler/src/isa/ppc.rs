@@ -3,6 +3,7 @@
 use porbeagle_isa::ppc::{self, Class, Instruction};
 
 use super::{Access, Dataflow, Decoded, Isa, LONGEST, Overwriting, Prefetching};
+use crate::reference::{self, Explanation};
 
 const INSTRUCTION_BYTES: u64 = 4;
 
@@ -49,6 +50,10 @@ impl Isa for PowerPc {
 
     fn disassemble(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<String> {
         Some(ppc::disassemble(word(bytes)?, address))
+    }
+
+    fn explain(&self, _: u64, bytes: &[u8; LONGEST]) -> Option<Explanation> {
+        reference::ppc::explain(word(bytes)?)
     }
 
     fn dataflow(&self, _: u64, bytes: &[u8; LONGEST]) -> Option<Dataflow> {

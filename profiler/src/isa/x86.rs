@@ -4,6 +4,7 @@ use iced_x86::{InstructionInfoFactory, Mnemonic, OpAccess};
 use porbeagle_isa::x86::{Bits, Instruction, Syntax};
 
 use super::{Access, Dataflow, Decoded, Isa, LONGEST, Overwriting, Prefetching};
+use crate::reference::{self, Explanation};
 
 /// The predecoder takes one aligned block of this size in a cycle.
 const BLOCK_BYTES: u64 = 16;
@@ -66,6 +67,10 @@ impl Isa for X86 {
 
     fn disassemble(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<String> {
         Some(self.instruction(address, bytes)?.text(self.syntax))
+    }
+
+    fn explain(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Explanation> {
+        reference::x86::explain(&self.instruction(address, bytes)?)
     }
 
     fn dataflow(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Dataflow> {

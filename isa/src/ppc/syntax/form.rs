@@ -3,12 +3,12 @@
 use std::sync::LazyLock;
 
 use super::operand::{Kind, Operand};
-use super::simplified;
+use super::simplified::Simplified;
 use crate::ppc::{Field, Part, Row, Suffix, Word, rows};
 
 /// Simplified mnemonics first, so that the disassembler prefers them.
 pub static FORMS: LazyLock<Vec<Form>> = LazyLock::new(|| {
-    let simplified = simplified::rules().into_iter().map(|rule| Form::of_rule(&rule));
+    let simplified = Simplified::all().map(Form::of_rule);
     simplified.chain(rows().map(Form::of_row)).chain(rows().filter_map(Form::with_mask)).collect()
 });
 
@@ -78,16 +78,9 @@ impl Form {
         Some(Self { shown: false, ..form })
     }
 
-    /// Reads a rule in the notation of [`simplified`].
-    fn of_rule(rule: &str) -> Self {
-        fn split(side: &str) -> (&str, &str) {
-            side.trim().split_once(' ').unwrap_or((side.trim(), ""))
-        }
-        let (left, right) = rule.split_once('=').expect("a rule has two sides");
-        let ((name, written), (mnemonic, sums)) = (split(left), split(right));
-        let row = rows().find(|row| row.mnemonic == mnemonic).expect("a rule names a row");
+    fn of_rule(Simplified { name, operands: written, row, fields, shown }: Simplified) -> Self {
         let letters: Vec<_> = written.chars().filter(char::is_ascii_alphabetic).collect();
-        let sums = sums.split(',').map(|sum| Sum::parse(sum, &letters));
+        let sums = fields.iter().map(|sum| Sum::parse(sum, &letters));
         let (originals, fields): (Vec<_>, Vec<_>) = Operand::of_row(row)
             .zip(sums)
             .map(|((operand, field), sum)| (operand, (field, sum)))
@@ -108,8 +101,7 @@ impl Form {
             Operand { optional: written.contains(&format!("[{letter}]")), ..operand }
         };
         let operands = letters.iter().enumerate().map(operand).collect();
-        let shown = !name.starts_with('~');
-        Self { name: name.trim_start_matches('~').into(), row, operands, shown, fields }
+        Self { name, row, operands, shown, fields }
     }
 
     fn suffixes(&self) -> impl Iterator<Item = Suffix> {

@@ -14,3 +14,4 @@ mod simplified;
 
 pub use assembler::{Assembly, AssemblyError, Section, Symbol, assemble};
 pub use disassembler::disassemble;
+pub use simplified::Simplified;

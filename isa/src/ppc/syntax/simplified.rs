@@ -16,6 +16,7 @@
 //! The disassembler prints the first rule that gives the word, and skips those marked `~`.
 
 use super::names::SPECIAL_REGISTERS;
+use crate::ppc::{Row, rows};
 
 const RULES: &str = "
     li t,i           = addi t,0,i
@@ -141,8 +142,44 @@ const REGISTER_SETS: &[(&str, &str)] = &[
     ("dbatl", "537+2k"),
 ];
 
-/// Every rule, in the disassembler's order of preference.
-pub fn rules() -> Vec<String> {
+/// A short way to write an instruction. Each of its operands is one letter.
+#[derive(Debug)]
+pub struct Simplified {
+    /// Its name, without the row's suffixes.
+    pub name: String,
+    /// As they are written, with brackets round any that may be left out: `[f],a,b`.
+    pub operands: String,
+    /// The instruction that it stands for.
+    pub row: &'static Row,
+    /// The value of each of that row's operands, as a sum such as `31-n`.
+    pub fields: Vec<String>,
+    /// Whether the disassembler may print it.
+    pub(super) shown: bool,
+}
+
+impl Simplified {
+    /// Every one, in the disassembler's order of preference.
+    pub fn all() -> impl Iterator<Item = Self> {
+        rules().into_iter().map(|rule| Self::parse(&rule))
+    }
+
+    fn parse(rule: &str) -> Self {
+        fn split(side: &str) -> (&str, &str) {
+            side.trim().split_once(' ').unwrap_or((side.trim(), ""))
+        }
+        let (left, right) = rule.split_once('=').expect("a rule has two sides");
+        let ((name, operands), (mnemonic, sums)) = (split(left), split(right));
+        Self {
+            name: name.trim_start_matches('~').into(),
+            operands: operands.into(),
+            row: rows().find(|row| row.mnemonic == mnemonic).expect("a rule names a row"),
+            fields: sums.split(',').map(String::from).collect(),
+            shown: !name.starts_with('~'),
+        }
+    }
+}
+
+fn rules() -> Vec<String> {
     let written = RULES.lines().map(str::trim).filter(|line| !line.is_empty());
     let mut rules: Vec<_> = written.map(String::from).collect();
     add_branches(&mut rules);
