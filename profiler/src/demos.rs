@@ -1,4 +1,5 @@
-//! The example programs in `demos`, which `testdata/build.sh` builds.
+//! The example programs in `demos`. `testdata/build.sh` builds those in C. Those of `docs/course`
+//! are assembly source, so that a student can change them without a compiler.
 
 /// A program that is part of the command.
 pub struct Guest {
@@ -6,8 +7,10 @@ pub struct Guest {
     pub about: &'static str,
     /// The name and text of its source file, and then of the headers that it may include.
     pub files: &'static [(&'static str, &'static str)],
+    /// The name under which it is loaded. That of assembly source ends in `.s`.
+    pub program: &'static str,
     pub powerpc: &'static [u8],
-    pub i386: &'static [u8],
+    pub i386: Option<&'static [u8]>,
     /// The function that sets the mark on a PowerPC, and is given to `--mark` on x86.
     pub marked: Option<&'static str>,
 }
@@ -28,11 +31,28 @@ macro_rules! guest {
                 ("guest.h", include_str!("../demos/guest.h")),
                 ("CHUD.h", CHUD_HEADER),
             ],
+            program: $name,
             powerpc: include_bytes!(concat!("../demos/", $name, ".elf")),
-            i386: include_bytes!(concat!("../demos/", $name, "-i386.elf")),
+            i386: Some(include_bytes!(concat!("../demos/", $name, "-i386.elf"))),
             marked: $marked,
         }
     };
+}
+
+macro_rules! assembly {
+    ($name:literal, $about:literal) => {{
+        const FILE: &str = concat!($name, ".s");
+        const SOURCE: &str = include_str!(concat!("../demos/", $name, ".s"));
+        Guest {
+            name: $name,
+            about: $about,
+            files: &[(FILE, SOURCE)],
+            program: FILE,
+            powerpc: SOURCE.as_bytes(),
+            i386: None,
+            marked: None,
+        }
+    }};
 }
 
 /// The first is the default.
@@ -46,4 +66,10 @@ pub const DEMOS: &[Guest] = &[
     guest!("l2-miss", None, "An array and a linked list that are too big for the L2 cache"),
     guest!("loop-alignment", None, "A short loop that straddles two blocks of fetch"),
     guest!("system-trace", None, "Two threads that waste their time in the system"),
+    assembly!("dot-product", "Lesson 1: a dot product, to read in the pipeline"),
+    assembly!("straddle", "Lesson 2: the same loop at two addresses"),
+    assembly!("strides", "Lesson 3: a matrix by rows and by columns"),
+    assembly!("prefetch", "Lesson 4: reads and writes, with and without dcbt and dcbz"),
+    assembly!("g4-g5", "Lesson 5: three loops that suit a G4 and a G5 differently"),
+    assembly!("send-queue", "Lesson 6: a small driver that marks its own cycles"),
 ];

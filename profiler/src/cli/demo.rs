@@ -58,6 +58,7 @@ Examples:
   porbeagle demo --mode marked
   porbeagle demo l2-miss --set l2.size=16MiB
   porbeagle demo system-trace --cpus 2
+  porbeagle demo strides --source > strides.s
   porbeagle demo driver
   porbeagle demo memcpy";
 
@@ -91,10 +92,15 @@ impl Demo {
         let (guest, mut options) = (self.guest, Options::default());
         options.cpus = self.processors.cpus.into();
         let load = |file: &[u8]| {
-            Program::from_bytes(guest.name, file.to_vec()).map_err(Failure::cannot_go_on)
+            Program::from_bytes(guest.program, file.to_vec()).map_err(Failure::cannot_go_on)
         };
         let program = if self.job.instruction_set()? == Some(InstructionSet::X86) {
-            let program = load(guest.i386)?;
+            let program = load(guest.i386.ok_or_else(|| {
+                Failure::usage(format!(
+                    "the demo {} is PowerPC assembly, which an x86 cannot run: use --cpu g4 or g5",
+                    guest.name
+                ))
+            })?)?;
             let marked = program.symbols().iter().filter(|it| Some(&*it.name) == guest.marked);
             options.marked_functions = marked.map(|symbol| symbol.address).collect();
             program

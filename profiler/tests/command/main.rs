@@ -7,6 +7,7 @@ mod bad_input;
 mod chud;
 mod compiled;
 mod core2;
+mod course;
 mod diff;
 mod endings;
 #[cfg(unix)]
@@ -17,6 +18,7 @@ mod libraries;
 mod libsystem;
 mod machines;
 mod macho;
+mod manual;
 mod mark;
 mod memcpy;
 mod memory;
