@@ -8,6 +8,7 @@ mod demo_driver;
 mod diff;
 mod files;
 mod guest;
+mod isa;
 mod job;
 mod memcpy;
 mod merge;
@@ -63,6 +64,7 @@ enum Command {
     Merge(merge::Merge),
     Sweep(sweep::Sweep),
     Cpus(cpus::Cpus),
+    Isa(isa::Isa),
     Chud(trace::Chud),
 }
 
@@ -104,6 +106,7 @@ pub fn main() -> ExitCode {
         Command::Merge(merge) => merge.execute(),
         Command::Sweep(sweep) => sweep.execute(),
         Command::Cpus(cpus) => cpus.execute(),
+        Command::Isa(isa) => isa.execute(),
         Command::Chud(chud) => chud.execute(),
     };
     ExitCode::from(outcome.unwrap_or_else(|failure| {

@@ -6,6 +6,7 @@ pub mod json;
 pub mod ladder;
 pub mod listing;
 pub mod pipeline;
+pub mod reference;
 pub mod sweep;
 pub mod system;
 pub mod text;

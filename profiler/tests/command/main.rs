@@ -12,6 +12,7 @@ mod diff;
 mod endings;
 #[cfg(unix)]
 mod heap;
+mod isa;
 mod json;
 #[cfg(unix)]
 mod libraries;

@@ -16,6 +16,7 @@ use super::text::{self, FAINT, Layout, PLAIN, Page, STRONG};
 use crate::listing::Listing;
 use crate::profile::{Profile, Scope};
 use crate::wording::{self, brief, counted, percent};
+pub use remarks::quirk;
 pub use remarks::stall;
 use sheet::Sheet;
 

@@ -41,7 +41,7 @@ pub fn stall(cause: Cause) -> &'static str {
 }
 
 /// The traits that no column shows.
-fn quirk(it: Trait) -> Option<&'static str> {
+pub fn quirk(it: Trait) -> Option<&'static str> {
     Some(match it {
         Trait::Emulated => "traps, and is emulated",
         Trait::Illegal => "illegal on this CPU",

@@ -41,7 +41,9 @@ pub fn figures(
     let working = Vec::from_iter(iops.iter().filter_map(|iop| Some((iop, iop.unit.named()?))));
     let repeats = working.iter().map(|&(iop, (_, copies))| {
         let sharing = working.iter().filter(|(other, _)| other.unit == iop.unit).count();
-        (sharing as u32).div_ceil(copies).max(iop.repeat.into())
+        // One that waits for all older work cannot overlap another of its kind.
+        let held = if iop.serialized { iop.repeat.max(iop.latency) } else { iop.repeat };
+        (sharing as u32).div_ceil(copies).max(held.into())
     });
     let figures = Figures {
         units: working.iter().map(|(_, (name, _))| *name).collect(),
