@@ -2,7 +2,7 @@
 
 mod dataflow;
 pub mod facts;
-mod operand;
+mod footprint;
 mod ppc;
 mod ppc_facts;
 mod x86;
@@ -15,7 +15,7 @@ use porbeagle_sim::PROGRAM_SHIFT;
 use crate::record::{Record, Target};
 use crate::reference::Explanation;
 pub use dataflow::Dataflow;
-pub use operand::Operand;
+pub use footprint::Footprint;
 
 /// The most bytes in any instruction.
 pub const LONGEST: usize = porbeagle_isa::x86::Instruction::LONGEST;
@@ -79,7 +79,7 @@ pub trait Isa: Send + Sync {
 
     fn dataflow(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Dataflow>;
 
-    fn operand(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Operand>;
+    fn footprint(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Footprint>;
 
     fn facts(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<facts::Facts>;
 

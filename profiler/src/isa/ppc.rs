@@ -2,7 +2,7 @@
 
 use porbeagle_isa::ppc::{self, Class, Instruction};
 
-use super::{Access, Dataflow, Decoded, Isa, LONGEST, Overwriting, Prefetching};
+use super::{Access, Dataflow, Decoded, Footprint, Isa, LONGEST, Overwriting, Prefetching};
 use crate::reference::{self, Explanation};
 
 const INSTRUCTION_BYTES: u64 = 4;
@@ -60,8 +60,8 @@ impl Isa for PowerPc {
         Instruction::decode(word(bytes)?).map(Dataflow::of_ppc)
     }
 
-    fn operand(&self, _: u64, bytes: &[u8; LONGEST]) -> Option<super::Operand> {
-        super::Operand::of_ppc(Instruction::decode(word(bytes)?)?)
+    fn footprint(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Footprint> {
+        self.facts(address, bytes)?.operand.map(Footprint::of_ppc)
     }
 
     fn facts(&self, _: u64, bytes: &[u8; LONGEST]) -> Option<super::facts::Facts> {

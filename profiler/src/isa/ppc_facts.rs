@@ -14,7 +14,7 @@ const FIND_ADDRESS: Word = Word(0x429f_0005);
 /// `mr r31,r1` as Linux has it, and `mr r30,r1` as Mac OS X does.
 const SET_FRAME: [Word; 2] = [Word(0x7c3f_0b78), Word(0x7c3e_0b78)];
 
-const STACK_POINTER: Register = Register(Bank::General, 1);
+pub const STACK_POINTER: Register = Register(Bank::General, 1);
 
 pub fn of(instruction: Instruction, access: Option<Access>) -> Facts {
     let (word, uses) = (instruction.word(), instruction.uses());

@@ -3,7 +3,7 @@
 use iced_x86::{InstructionInfoFactory, Mnemonic, OpAccess};
 use porbeagle_isa::x86::{Bits, Instruction, Syntax};
 
-use super::{Access, Dataflow, Decoded, Isa, LONGEST, Overwriting, Prefetching};
+use super::{Access, Dataflow, Decoded, Footprint, Isa, LONGEST, Overwriting, Prefetching};
 use crate::reference::{self, Explanation};
 
 /// The predecoder takes one aligned block of this size in a cycle.
@@ -77,8 +77,8 @@ impl Isa for X86 {
         Some(Dataflow::of_x86(&self.instruction(address, bytes)?, self.bits))
     }
 
-    fn operand(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<super::Operand> {
-        super::Operand::of_x86(&self.instruction(address, bytes)?)
+    fn footprint(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Footprint> {
+        Footprint::of_x86(&self.instruction(address, bytes)?)
     }
 
     fn facts(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<super::facts::Facts> {

@@ -18,8 +18,8 @@ impl Profile {
         self.decode(address)?.access
     }
 
-    pub fn operand(&self, address: u64) -> Option<crate::isa::Operand> {
-        self.isa.operand(address, &self.bytes(address))
+    pub fn footprint(&self, address: u64) -> Option<crate::isa::Footprint> {
+        self.isa.footprint(address, &self.bytes(address))
     }
 
     /// The address that follows the instruction at `address`.

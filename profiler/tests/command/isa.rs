@@ -146,6 +146,7 @@ fn each_x86_spelling_leads_to_its_entry() {
         ("fstsw", &["fnstsw"]),
         ("movq", &["movq", "mov"]),
         ("movsd", &["movsd", "movsl"]),
+        ("notrack jmp *%rax", &["jmp"]),
         ("repz cmpsb", &["cmpsb"]),
         ("movl %eax,%ebx", &["mov"]),
     ] {

@@ -88,7 +88,7 @@ fn advisory<'a>(
     fix: Option<Fix>,
 ) -> Advisory<'a> {
     let (first, runs) = (group.addresses[0], group.sum(|it| study.runs(it)));
-    let size = study.profile.operand(first).map_or(4, |it| it.bytes.next_power_of_two());
+    let size = study.profile.footprint(first).map_or(4, |it| it.bytes.next_power_of_two());
     Advisory {
         rule: "misaligned-access",
         place: Some(study.profile.place(first)),

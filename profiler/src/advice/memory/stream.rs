@@ -93,7 +93,7 @@ impl Stream {
 
     /// The loads, or stores, of its loop that are addressed through the same registers.
     pub fn companions(&self, study: &Study) -> Vec<u64> {
-        let registers = |address| study.profile.operand(address).map_or(0, |it| it.registers);
+        let registers = |address| study.profile.footprint(address).map_or(0, |it| it.registers);
         let own = self.members.iter().fold(0, |all, member| all | registers(member.address));
         let access = if self.is_store { Access::Store } else { Access::Load };
         let mut all = study.addresses(self.home.body());

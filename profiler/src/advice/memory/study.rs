@@ -102,7 +102,7 @@ impl<'a> Study<'a> {
                 Some(Access::Load | Access::Store | Access::Overwrite)
             )
         };
-        let bytes = |&it| Some(self.profile.operand(it)?.bytes * self.runs(it));
+        let bytes = |&it| Some(self.profile.footprint(it)?.bytes * self.runs(it));
         addresses.iter().filter(moves).filter_map(bytes).sum()
     }
 

@@ -40,7 +40,8 @@ const LATER: &[&str] = &[
     "isel", "popcnt", "prty", "cmpb", "cnttz", "bpermd", "divwe", "divde", "mods", "modu",
     "maddld", "ldbrx", "stdbrx", "lbarx", "lharx", "stbcx", "sthcx", "lfiw", "fcpsgn", "fcfids",
     "fcfidu", "fctidu", "fctiwu", "frin", "friz", "frip", "frim", "lxv", "lxs", "stxv", "stxs",
-    "mfvsr", "mtvsr", "xx", "xv", "xs",
+    "mfvsr", "mtvsr", "mffpr", "mtfpr", "mfvrd", "mtvrd", "vclz", "scv", "tbegin", "tend",
+    "tabort", "xx", "xv", "xs",
 ];
 
 struct Spelling {

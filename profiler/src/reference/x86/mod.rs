@@ -15,6 +15,9 @@ use samples::{LOCK, Prefix, REP, REPE, REPNE, SAMPLES, Sample, entry_name, name_
 /// The letters with which AT&T's syntax gives a size.
 const SIZES: [char; 4] = ['b', 'w', 'l', 'q'];
 
+/// Disassemblers print these before an instruction, though they change nothing on a Core 2.
+const IDLE_PREFIXES: [&str; 5] = ["cs", "ds", "data16", "notrack", "bnd"];
+
 pub(super) fn names() -> Vec<String> {
     SAMPLES.iter().flat_map(|it| &it.names).chain(X86.entries.keys()).cloned().collect()
 }
@@ -35,7 +38,9 @@ fn prefix_named(name: &str) -> Option<Prefix> {
 
 /// The articles for a mnemonic, which may follow a prefix. Any operands are ignored.
 pub(super) fn find(query: &str) -> Vec<Article> {
-    let mut words = query.split([' ', '\t', ';']).filter(|word| !word.is_empty());
+    let words = query.split(|it: char| it.is_whitespace() || it == ';');
+    let mut words =
+        words.filter(|word| !word.is_empty()).skip_while(|it| IDLE_PREFIXES.contains(it));
     let first = words.next().unwrap_or_default();
     match (prefix_named(first), words.next()) {
         (None, _) => by_name(first, None),
