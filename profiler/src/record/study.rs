@@ -61,6 +61,11 @@ pub(super) fn merge(ours: Option<CacheStudy>, theirs: Option<CacheStudy>) -> Opt
     Some(sum)
 }
 
+/// A study leaves out the misses of the emulated kernel, which have no site.
+fn all_misses(sites: &[Site], level: CacheLevel) -> u64 {
+    sites.iter().map(|site| site.count(level.misses())).sum()
+}
+
 impl Record {
     /// Whether the study, if there is one, has a possible shape and sums to the sites' misses.
     pub(super) fn study_is_consistent(&self) -> bool {
@@ -81,7 +86,7 @@ impl Record {
             let misses = |uses: &[DataUse]| {
                 uses.iter().map(|it| it.counts[level as usize].misses()).sum::<u64>()
             };
-            let whole = self.progress.last().map_or(0, |totals| totals[level.misses()]);
+            let whole = all_misses(&self.sites, level);
             let mut instructions = study.uses.chunk_by(|a, b| place(a) == place(b));
             instructions.all(|own| misses(own) == misses_at(&self.sites, place(&own[0]), level))
                 && misses(&study.uses) == whole
@@ -112,7 +117,7 @@ impl Record {
                 apportion(misses, whole);
             }
             let sets = &mut study.sets[level as usize];
-            let whole = self.progress.last().map_or(0, |totals| totals[level.misses()]);
+            let whole = all_misses(&self.sites, level);
             apportion(sets.misses.iter_mut().collect(), whole);
             sets.accesses.iter_mut().for_each(round);
         }

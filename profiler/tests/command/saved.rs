@@ -19,6 +19,22 @@ fn a_saved_profile_gives_the_reports_of_its_run_with_the_program_gone() {
 }
 
 #[test]
+fn a_profile_opens_again_in_every_mode_though_the_kernel_has_misses_of_its_own() {
+    // Writing to a page of the file has the kernel copy it.
+    let guest = Guest::new("set r3,word; stw r3,0(r3); exit; .data; word: .long 1; .space 8192");
+    for mode in ["time", "marked", "l2-miss", "bandwidth", "malloc", "system-trace"] {
+        let run = guest.run(&format!("-o saved --mode {mode}"));
+        assert!(number(&run.function("[kernel copying a page]")["self"]["l2_misses"]) > 0);
+        assert_eq!(guest.porbeagle("merge --average -o mean saved saved").stderr, "");
+        for file in ["saved", "mean"] {
+            let opened =
+                guest.report(guest.command(&format!("report {file} --format json -o out.json")));
+            assert_eq!(opened.json["totals"], run.json["totals"], "{mode}");
+        }
+    }
+}
+
+#[test]
 fn the_same_run_saves_the_same_bytes_from_any_folder() {
     let [first, second] = [(); 2].map(|()| {
         let guest = Guest::new(WORK);
