@@ -1,7 +1,7 @@
 //! Figures and causes as people read them.
 
 use indicatif::HumanCount;
-use porbeagle_sim::{CacheLevel, Cause, Event, Fidelity};
+use porbeagle_sim::{CacheLevel, Cause, Event, Fidelity, Trait};
 
 /// `1,234,567`.
 pub fn exact(count: u64) -> String {
@@ -170,6 +170,46 @@ pub fn cause(cause: Cause) -> &'static str {
         Cause::System => "in the operating system (estimated)",
         _ => "stalled for another reason",
     }
+}
+
+/// A cause in at most ten columns.
+pub fn stall(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Fetch => "fetch",
+        Cause::Decode => "decode",
+        Cause::QueueFull => "queue full",
+        Cause::UnitBusy => "unit busy",
+        Cause::Throughput => "full speed",
+        Cause::Dependency => "dependency",
+        Cause::Serialization => "serialized",
+        Cause::SlowOperation => "slow op",
+        Cause::PartialWrite => "partial",
+        Cause::Mispredict => "mispredict",
+        Cause::LoadHitStore => "hit store",
+        Cause::StoreQueue => "stores",
+        Cause::TlbMiss => "TLB miss",
+        Cause::InstructionMiss => "L1i miss",
+        Cause::L1dMiss => "L1d miss",
+        Cause::L2Miss => "L2 miss",
+        Cause::Device => "device",
+        Cause::System => "system",
+        _ => "other",
+    }
+}
+
+/// The traits that a listing mentions.
+pub fn quirk(it: Trait) -> Option<&'static str> {
+    Some(match it {
+        Trait::Emulated => "traps, and is emulated",
+        Trait::Illegal => "illegal on this CPU",
+        Trait::Microcoded => "microcoded",
+        Trait::Cracked => "cracked",
+        Trait::Serializing => "serializing",
+        Trait::Unpipelined => "unpipelined",
+        Trait::LengthChangingPrefix => "length-changing prefix",
+        Trait::MacroFused => "fused",
+        _ => return None,
+    })
 }
 
 #[cfg(test)]

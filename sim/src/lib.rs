@@ -41,7 +41,7 @@ pub use os::driver::{
 };
 pub use recording::{
     AlignmentTrial, CallPath, Cause, Code, Counts, Event, Function, LeftOut, Loop, MissPattern,
-    Note, PROGRAM_SHIFT, Prefetches, Recording, Site, Stages, Timed, Unsimulated,
+    Note, PROGRAM_SHIFT, Prefetches, Recording, Site, StackSample, Stages, Timed, Unsimulated,
 };
 pub use study::{CacheLevel, CacheStudy, Data, DataObject, DataUse, LineCounts, SetMap};
 pub use timing::{DispatchWidth, Figures, Trait, UnitPool};

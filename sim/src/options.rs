@@ -123,6 +123,9 @@ pub struct Options {
     /// If the timeline fills, keep its first quarter, and for the rest stretches of a 64th of its
     /// length, evenly spaced up to the end of the run.
     pub timeline_samples: bool,
+    /// In place of such a timeline, keep up to 128 bursts of 1,024 instructions, evenly spaced in
+    /// cycles over the whole run. No count changes.
+    pub timeline_bursts: bool,
     /// Record a `CacheStudy`, if the fidelity has caches and this is no experiment. No count changes.
     pub study_caches: bool,
     /// Record a system trace, unless this is an experiment. No count changes.

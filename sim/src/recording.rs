@@ -200,6 +200,19 @@ pub struct CallPath {
     pub counts: [Counts; 2],
 }
 
+/// The call stack at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StackSample {
+    /// The instructions that had been counted.
+    pub instructions: u64,
+    /// The cycles that had been counted.
+    pub cycles: u64,
+    /// An index into [`Recording::paths`].
+    pub path: u32,
+    /// The frames on the stack. The path has fewer if it folds recursion.
+    pub depth: u32,
+}
+
 /// A backward branch that was taken, with what timing its loop at another alignment showed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Loop {
@@ -260,7 +273,7 @@ pub struct Prefetches {
 }
 
 /// The cycles in which one instruction passed through the pipeline.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Stages {
     /// The instruction's address.
@@ -281,7 +294,8 @@ pub struct Stages {
 
 /// One execution of one instruction, or one pass of a repeated one. A G4's load or store multiple has
 /// one for each piece, all with one `number`, and the first has the cycles.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "SavedTimed", into = "SavedTimed")]
 #[non_exhaustive]
 pub struct Timed {
     /// Its way through the pipeline.
@@ -300,6 +314,22 @@ impl Timed {
     /// All its cycles.
     pub fn total(&self) -> u64 {
         self.cycles.values().map(|&it| u64::from(it)).sum()
+    }
+}
+
+/// The stages, the causes that cost anything, the call, the number, and whether it trapped.
+#[derive(Serialize, Deserialize)]
+struct SavedTimed(Stages, Vec<(Cause, u32)>, u64, u64, bool);
+
+impl From<Timed> for SavedTimed {
+    fn from(Timed { stages, cycles, call, number, trapped }: Timed) -> Self {
+        Self(stages, cycles.into_iter().filter(|it| it.1 > 0).collect(), call, number, trapped)
+    }
+}
+
+impl From<SavedTimed> for Timed {
+    fn from(SavedTimed(stages, cycles, call, number, trapped): SavedTimed) -> Self {
+        Self { stages, cycles: cycles.into_iter().collect(), call, number, trapped }
     }
 }
 
@@ -424,7 +454,9 @@ pub struct Recording {
     /// The totals so far at up to 1024 points of the run, evenly spaced in instructions. The last
     /// is its end.
     pub progress: Vec<Counts>,
-    /// The first `Options::timeline` instructions' ways through the pipeline.
+    /// The call stack at those points, but for the last.
+    pub stack_samples: Vec<StackSample>,
+    /// The ways through the pipeline that `Options::timeline` or `Options::timeline_bursts` asked for.
     pub timeline: Vec<Timed>,
     /// The code that ran.
     pub code: Code,

@@ -1,8 +1,8 @@
 //! Comparing profiles from a program.
 
-use super::{Error, LAYOUT, Profile, without_colour};
+use super::{Error, LAYOUT, Profile, page, without_colour};
 use crate::compare::{Comparison, Gate};
-use crate::report::diff;
+use crate::report::{diff, html};
 
 /// What changed between two profiles.
 pub struct Diff<'a>(Comparison<'a>);
@@ -33,6 +33,11 @@ impl Diff<'_> {
     /// The same as JSON.
     pub fn json(&self) -> String {
         diff::json(&self.0)
+    }
+
+    /// The same as an interactive page.
+    pub fn html(&self) -> String {
+        page(|out| html::diff(out, &self.0))
     }
 
     /// The same as Markdown.

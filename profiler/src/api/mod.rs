@@ -11,10 +11,11 @@ use porbeagle_sim::{Event, Machine, Options, Program};
 use crate::advice;
 use crate::cli::Output;
 use crate::listing::Lister;
+use crate::pipeline::excerpts::Bursts;
 use crate::profile::{self, Scope};
 use crate::record::Record;
 use crate::report::text::{self, Layout};
-use crate::report::{json, listing};
+use crate::report::{html, json, listing};
 use crate::symbols::{self, SourceSearch};
 pub use diff::Diff;
 pub use view::{Export, Row};
@@ -33,6 +34,12 @@ fn error(message: impl std::fmt::Display) -> Error {
 
 fn without_colour(text: &str) -> String {
     anstream::adapter::strip_str(text).to_string()
+}
+
+fn page(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> String {
+    let mut bytes = Vec::new();
+    write(&mut bytes).expect("memory takes any write");
+    String::from_utf8(bytes).expect("a page is UTF-8")
 }
 
 /// What a run cost, or several runs together. It needs neither the program nor the machine.
@@ -61,7 +68,11 @@ impl Profile {
         options.librarian.get_or_insert(std::sync::Arc::new(usual));
         let recording =
             porbeagle_sim::run(program, machine, &options, |_| ControlFlow::Continue(()));
-        Ok(Self::of(Record::new(recording.map_err(error)?, program, machine)))
+        let mut recording = recording.map_err(error)?;
+        let bursts = Bursts::take(&mut recording, options.timeline_bursts);
+        let mut profile = Self::of(Record::new(recording, program, machine));
+        bursts.give_to(&mut profile.shown);
+        Ok(profile)
     }
 
     /// The same profile with the text of the source files that can be found, where they were
@@ -120,6 +131,12 @@ impl Profile {
     /// The same as JSON.
     pub fn json(&self) -> String {
         json::render(&self.shown, self.shown.mode, &advice::advise(&self.shown, self.shown.mode))
+    }
+
+    /// The interactive page. It has pipeline diagrams if the run had `Options::timeline_bursts`.
+    pub fn html(&self) -> String {
+        let advice = advice::advise(&self.shown, self.shown.mode);
+        page(|out| html::profile(out, &self.shown, &advice))
     }
 
     /// A function's source and assembly with their costs, as `porbeagle annotate` prints them.

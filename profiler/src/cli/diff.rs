@@ -1,17 +1,19 @@
 //! `porbeagle diff`.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use porbeagle_sim::Event;
 
 use super::Failure;
-use super::files::Answer;
+use super::files::{Answer, check_apart};
+use super::page::PageOptions;
 use super::sources::Sources;
 use crate::compare::{Comparison, Gate};
 use crate::profile::{Profile, event_named};
-use crate::report::diff;
 use crate::report::text::Layout;
+use crate::report::{diff, html};
 use crate::wording;
 
 /// The exit status when a gate fails.
@@ -46,6 +48,9 @@ pub struct Diff {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
+    #[command(flatten)]
+    page: PageOptions,
+
     /// How many functions the text and Markdown list
     #[arg(long, value_name = "N", default_value_t = 10)]
     top: usize,
@@ -55,6 +60,7 @@ const EXAMPLES: &str = "\
 Examples:
   porbeagle diff main.profile branch.profile
   porbeagle diff main.profile branch.profile --fail-above cycles=2% --fail-above inflate:l2_misses=100
+  porbeagle diff main.profile branch.profile --html diff.html
   porbeagle diff main.profile branch.profile --format markdown >> \"$GITHUB_STEP_SUMMARY\"";
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -64,6 +70,8 @@ enum Format {
     Text,
     /// For programs
     Json,
+    /// An interactive page, in place of the text
+    Html,
     /// For a pull request or a job's summary
     #[value(alias = "md")]
     Markdown,
@@ -72,6 +80,16 @@ enum Format {
 impl Diff {
     pub fn execute(self) -> Result<u8, Failure> {
         let answer = Answer::open(self.output.as_deref(), &[&self.old, &self.new])?;
+        let page = match self.format {
+            Format::Html if self.page.html.is_some() => {
+                return Err(Failure::usage(
+                    "--format html and --html both ask for the page: give one",
+                ));
+            }
+            Format::Html => None,
+            _ => self.page.prepare("--html", &[&self.old, &self.new])?,
+        };
+        check_apart(&[("-o", answer.file()), ("--html", page.as_ref().map(|page| &page.file))])?;
         let open = |path| Ok(Profile::new(Sources::default().open(path)?, Default::default()));
         let (old, new) = (open(&self.old)?, open(&self.new)?);
         let labels = [&self.old, &self.new].map(|path| path.to_string_lossy().into());
@@ -84,11 +102,14 @@ impl Diff {
         // A comparison that cannot be gated is still shown.
         let judged = comparison.judge(&self.fail_above);
         let layout = Layout { width: answer.width(), top: self.top };
-        answer.give(&match self.format {
-            Format::Text => diff::text(&comparison, layout),
-            Format::Json => diff::json(&comparison),
-            Format::Markdown => diff::markdown(&comparison, self.top),
-        })?;
+        let as_page = |out: &mut dyn Write| html::diff(out, &comparison);
+        match self.format {
+            Format::Text => answer.give(&diff::text(&comparison, layout)),
+            Format::Json => answer.give(&diff::json(&comparison)),
+            Format::Markdown => answer.give(&diff::markdown(&comparison, self.top)),
+            Format::Html => PageOptions { html: self.output, ..self.page }.answer(as_page),
+        }?;
+        page.map_or(Ok(()), |page| page.write(as_page))?;
         judged.map_err(|why| Failure::usage(format!("cannot apply --fail-above: {why}")))?;
         let failed = comparison.regressions();
         match failed.is_empty() {

@@ -32,8 +32,13 @@ impl Destination {
         Self::open("-o", path, inputs)
     }
 
-    pub fn is_same_as(&self, other: &Self) -> bool {
-        self.output.target().is_some_and(|it| Some(it) == other.output.target())
+    /// The file that writing replaces, unless it is a stream.
+    pub fn target(&self) -> Option<&Path> {
+        self.output.target()
+    }
+
+    pub fn is_standard_output(&self) -> bool {
+        matches!(self.path.to_str(), Some("-" | "/dev/stdout"))
     }
 
     pub fn write(self, bytes: &[u8]) -> Result<(), Failure> {
@@ -48,6 +53,22 @@ impl Destination {
     }
 }
 
+/// Refuses outputs, each with the option that named it, of which two would go to one place.
+pub fn check_apart(outputs: &[(&str, Option<&Destination>)]) -> Result<(), Failure> {
+    let given = Vec::from_iter(outputs.iter().filter_map(|(option, it)| Some((option, (*it)?))));
+    for (index, (option, file)) in given.iter().enumerate() {
+        let is_same = |other: &Destination| {
+            file.is_standard_output() && other.is_standard_output()
+                || file.target().is_some_and(|it| Some(it) == other.target())
+        };
+        if let Some((other, _)) = given[index + 1..].iter().find(|(_, other)| is_same(other)) {
+            let message = format!("{option} and {other} name the same file: give each its own");
+            return Err(Failure::usage(message));
+        }
+    }
+    Ok(())
+}
+
 fn cannot_write(path: &Path, error: std::io::Error) -> Failure {
     Failure::cannot_go_on(format!("cannot write {path:?}: {error}"))
 }
@@ -58,6 +79,10 @@ pub struct Answer(Option<Destination>);
 impl Answer {
     pub fn open(path: Option<&Path>, inputs: &[&Path]) -> Result<Self, Failure> {
         Ok(Self(path.map(|path| Destination::open("-o", path, inputs)).transpose()?))
+    }
+
+    pub fn file(&self) -> Option<&Destination> {
+        self.0.as_ref()
     }
 
     /// The columns that text may fill.

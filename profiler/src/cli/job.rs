@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use porbeagle_sim::{Ending, InstructionSet, Machine, Options, Program};
 
-use super::files::Destination;
+use super::files::{Destination, check_apart};
 use super::guest::Simulation;
+use super::page::PageOptions;
 use super::presentation::Presentation;
 use super::sources::Sources;
 use super::terminal::{tell, width_of};
@@ -15,10 +16,11 @@ use super::what_if::WhatIf;
 use super::window::Window;
 use super::{Failure, watch};
 use crate::advice;
+use crate::pipeline::excerpts::Bursts;
 use crate::profile::{Mode, Place};
 use crate::record::Record;
-use crate::report::json;
 use crate::report::text::{self, Layout};
+use crate::report::{html, json};
 use crate::symbols::{Build, DebugInfo};
 
 /// The options that `run`, `replay` and `demo` share.
@@ -48,6 +50,9 @@ pub struct Job {
     /// Also write the report as JSON; - is standard output
     #[arg(long, value_name = "FILE", help_heading = "Report")]
     json: Option<PathBuf>,
+
+    #[command(flatten, next_help_heading = "Report")]
+    page: PageOptions,
 
     /// Show no text report and no progress, only what went wrong
     #[arg(short, long, help_heading = "Report")]
@@ -108,11 +113,13 @@ impl Job {
         inputs.extend(replay.iter().flat_map(|replay| replay.inputs()));
         let saved = self.output.map(|path| Destination::for_profile(&path, &inputs)).transpose()?;
         let json = self.json.map(|path| Destination::open("--json", &path, &inputs)).transpose()?;
-        if saved.as_ref().zip(json.as_ref()).is_some_and(|(saved, json)| saved.is_same_as(json)) {
-            return Err(Failure::usage("-o and --json name the same file: give each its own"));
-        }
+        let page = self.page.prepare("--html", &inputs)?;
+        let html = page.as_ref().map(|page| &page.file);
+        check_apart(&[("-o", saved.as_ref()), ("--json", json.as_ref()), ("--html", html)])?;
+        let is_kept = saved.is_some() || page.is_some();
 
         let what_if = self.what_if.then(|| WhatIf::prepare(&mut options)).transpose()?;
+        options.timeline_bursts = is_kept;
         let mut recording =
             watch::run(program, &machine, options, !self.quiet).map_err(Failure::cannot_go_on)?;
         // A run that was cut short may not have come to the library in question.
@@ -121,6 +128,7 @@ impl Job {
             _ => Ok(()),
         };
         let readings = recording.readings.take();
+        let bursts = Bursts::take(&mut recording, is_kept);
         let mut record = Record::new(recording, program, &machine);
         names.give_to(&mut record)?;
         record.notes.extend(self.window.notes(&record));
@@ -130,10 +138,11 @@ impl Job {
             None => {}
         }
         self.sources.find_lines(&mut record);
-        if saved.is_some() {
+        if is_kept {
             self.sources.keep_text(&mut record, origin);
         }
         let mut profile = self.presentation.profile(record)?;
+        bursts.give_to(&mut profile);
         if let Some(what_if) = what_if {
             what_if.measure(
                 &mut profile,
@@ -145,12 +154,14 @@ impl Job {
         }
         // The files come first, since a stalled terminal or a second Ctrl-C could lose them.
         let saved = saved.map_or(Ok(()), |file| file.write(&profile.to_bytes()));
-        let is_reported = json.is_some() || !self.quiet;
+        let is_reported = json.is_some() || page.is_some() || !self.quiet;
         let advice = if is_reported { advice::advise(&profile, profile.mode) } else { Vec::new() };
         let written = json.map_or(Ok(()), |file| {
             file.write_with(|out| json::write(out, &profile, profile.mode, &advice))
         });
-        let written = saved.and(written);
+        let shown =
+            page.map_or(Ok(()), |page| page.write(|out| html::profile(out, &profile, &advice)));
+        let written = saved.and(written).and(shown);
         if let (Ending::Unsupported { reason }, Some(frame)) =
             (&profile.ending, profile.stack.frames.first())
         {

@@ -13,6 +13,7 @@ mod job;
 mod memcpy;
 mod merge;
 mod output;
+mod page;
 mod pipeline;
 mod presentation;
 mod replay;

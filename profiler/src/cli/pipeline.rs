@@ -21,7 +21,7 @@ use super::values::{SYNTAXES, choice, count, pair};
 use super::window::USUAL_WARM_UP;
 use super::{Failure, job, watch};
 use crate::pipeline::snippet::Snippet;
-use crate::pipeline::{LONGEST_TIMELINE, Request, Trace, View, take_timeline};
+use crate::pipeline::{LONGEST_TIMELINE, Request, Run, View, take_timeline};
 use crate::profile::Profile;
 use crate::record::Record;
 use crate::report::{pipeline, text};
@@ -168,13 +168,13 @@ impl Pipeline {
             self.function.as_ref().map(|name| librarian.look_for(Purpose::Focus, name, &program));
         let named = named.transpose().map_err(Failure::usage)?.into_iter().flatten();
         let mut code = Vec::from_iter(named.map(|it| it.address..it.address + it.size));
-        let trace = match self.snippet(&program, path, &code)? {
+        let run = match self.snippet(&program, path, &code)? {
             Some(mut snippet) => {
                 snippet.supervisor = self.guest.options(&[]).supervisor;
                 let iterations = snippet.iterations(self.iterations).map_err(Failure::usage)?;
-                let trace = snippet.run(&machine, iterations).map_err(Failure::cannot_go_on)?;
-                code = Vec::from_iter(trace.relocation.iter().map(|it| it.copy.clone()));
-                trace
+                let run = snippet.run(&machine, iterations).map_err(Failure::cannot_go_on)?;
+                code = Vec::from_iter(run.relocation.iter().map(|it| it.copy.clone()));
+                run
             }
             None => {
                 self.run((&program, replay), debug.as_ref(), &machine, &librarian, &mut code)?
@@ -189,15 +189,15 @@ impl Pipeline {
             length: self.length.unwrap_or(usual).min(LONGEST_TIMELINE),
             is_flexible: self.length.is_none(),
         };
-        let view = View::new(&trace, &machine, &request).map_err(Failure::usage)?;
+        let view = View::new(&run, &machine, &request).map_err(Failure::usage)?;
         let (width, function) =
             (self.width.map_or(answer.width(), usize::from), self.function.as_deref());
         answer.give(&match self.format {
-            Format::Text => pipeline::render(&trace.profile, function, &view, width),
-            Format::Json => pipeline::json::render(&trace.profile, function, &view),
+            Format::Text => pipeline::render(&run.profile, function, &view, width),
+            Format::Json => pipeline::json::render(&run.profile, function, &view),
             Format::Konata => pipeline::konata::render(&view),
         })?;
-        Ok(if trace.relocation.is_some() { 0 } else { trace.profile.exit_status() })
+        Ok(if run.relocation.is_some() { 0 } else { run.profile.exit_status() })
     }
 
     /// Absent if `program` is whole. Refuses the options that are only for the other kind.
@@ -258,7 +258,7 @@ impl Pipeline {
         machine: &Machine,
         librarian: &Librarian,
         code: &mut Vec<Range<u64>>,
-    ) -> Result<Trace, Failure> {
+    ) -> Result<Run, Failure> {
         let mut options = self.guest.options(&self.command[1..]);
         options.replay = replay;
         (options.skip, options.warm_up) = (self.skip.unwrap_or(0), USUAL_WARM_UP);
@@ -283,7 +283,7 @@ impl Pipeline {
             return Err(self.nothing_ran(&profile, code));
         }
         let notes = Vec::from_iter(profile.notes.iter().map(|it| it.message.clone()));
-        Ok(Trace { profile, timeline, is_full, relocation: None, notes })
+        Ok(Run { profile, timeline, is_full, relocation: None, notes })
     }
 
     fn nothing_ran(&self, profile: &Profile, code: &[Range<u64>]) -> Failure {

@@ -7,6 +7,7 @@ use porbeagle_sim::HeapTrace;
 
 use super::Failure;
 use super::files::Answer;
+use super::page::PageOptions;
 use super::presentation::Presentation;
 use super::sources::Sources;
 use super::trace::{Reading, SignPosts, trace_of};
@@ -14,7 +15,7 @@ use super::view::{Arrangement, Mining};
 use crate::advice;
 use crate::profile::{Profile, Scope};
 use crate::report::text::{self, Layout};
-use crate::report::{self, json, view};
+use crate::report::{self, html, json, view};
 use crate::system::{self, Events};
 use crate::view::{Graph, Group, HeapWeight, Selection, Shape, View, of_heap};
 
@@ -26,12 +27,16 @@ pub struct Report {
     profile: PathBuf,
 
     /// What to write
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_enum, default_value_t, default_value_if("open", "true", "html"))]
     format: Format,
 
     /// Write to this file, and not to standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+
+    /// Show the page of --format html in the browser. Without -o, it goes in the temporary folder
+    #[arg(long)]
+    open: bool,
 
     #[command(flatten)]
     presentation: Presentation,
@@ -56,6 +61,7 @@ const EXAMPLES: &str = "\
 Examples:
   porbeagle report run.profile
   porbeagle report run.profile --format json -o run.json
+  porbeagle report run.profile --open
   porbeagle report run.profile --view tree --focus parse
   porbeagle report run.profile --view heavy --by l2_misses --charge-library no-lines
   porbeagle report run.profile --table syscalls --thread 2
@@ -70,6 +76,8 @@ enum Format {
     Text,
     /// For programs
     Json,
+    /// An interactive page that needs no other file
+    Html,
     /// A view, for spreadsheets
     Csv,
     /// For KCachegrind and callgrind_annotate
@@ -94,7 +102,11 @@ impl Report {
         names.give_to(&mut record)?;
         let profile = self.presentation.profile(record)?;
         let width = answer.width();
-        if self.lists_records() {
+        if self.format == Format::Html {
+            let advice = advice::advise(&profile, profile.mode);
+            let page = PageOptions { html: self.output.clone(), open: self.open };
+            return page.answer(|out| html::profile(out, &profile, &advice));
+        } else if self.lists_records() {
             return self.records(&profile, answer);
         } else if self.is_summary() && self.format == Format::Json {
             let advice = advice::advise(&profile, profile.mode);
@@ -108,7 +120,7 @@ impl Report {
     }
 
     fn is_summary(&self) -> bool {
-        matches!(self.format, Format::Text | Format::Json)
+        matches!(self.format, Format::Text | Format::Json | Format::Html)
             && self.arrangement == Arrangement::default()
             && self.mining == Mining::default()
             && self.reading == Reading::default()
@@ -180,6 +192,12 @@ impl Report {
             (self.lists_records(), &self.reading);
         let is_flat = is_flat && (of.is_none() || arrangement.view.is_some());
         let refusals = [
+            (self.open && *format != Format::Html, "--open shows a page: leave out --format"),
+            (
+                *format == Format::Html && (!is_summary || has_top),
+                "a page has every view, and you choose among them in the browser: leave out the \
+                 options of a view, a table and --top",
+            ),
             (
                 lists_records
                     && (*arrangement != Arrangement::default()

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use porbeagle_sim::{Cause, Event};
 
-use crate::profile::{Causes, FunctionKind, Profile, Scope, Tally};
+use crate::profile::{Causes, Profile, Scope, Tally};
 use crate::symbols::{Name, SourceLine};
 pub use gate::{Gate, Verdict};
 
@@ -83,7 +83,9 @@ impl<'a> Comparison<'a> {
         let mut functions = BTreeMap::<&str, FunctionChange>::new();
         for (side, profile) in profiles.into_iter().enumerate() {
             let totals = profile.totals_by(|row| &row.name.full);
-            for (row, causes) in profile.rows.all.iter().zip(causes_by_function(profile)) {
+            for (row, causes) in
+                profile.rows.all.iter().zip(profile.causes_by_function(Scope::Whole))
+            {
                 let blank =
                     || FunctionChange { name: &row.name, source: None, costs: Default::default() };
                 let function = functions.entry(&row.name.full).or_insert_with(blank);
@@ -163,21 +165,6 @@ impl<'a> Comparison<'a> {
             self.unfairness().map(|why| format!("These are not like for like: {why}."));
         unfairness.into_iter().chain(versions).collect()
     }
-}
-
-fn causes_by_function(profile: &Profile) -> Vec<Causes> {
-    let mut all = vec![Causes::default(); profile.rows.all.len()];
-    for site in &profile.sites {
-        if let Some(index) = profile.rows.index_of(site.address) {
-            site.causes().for_each(|(cause, cycles)| all[index][cause] += cycles);
-        }
-    }
-    for (causes, row) in
-        all.iter_mut().zip(&profile.rows.all).filter(|(_, row)| row.kind == FunctionKind::System)
-    {
-        causes[Cause::System] = row.own.counts(Scope::Whole)[Event::Cycles];
-    }
-    all
 }
 
 pub fn cause_changes(causes: &[Causes; 2]) -> Vec<(Cause, Change)> {

@@ -74,7 +74,6 @@ pub trait Isa: Send + Sync {
     fn disassemble(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<String>;
 
     /// What the instruction does, in words.
-    #[allow(dead_code)]
     fn explain(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Explanation>;
 
     fn dataflow(&self, address: u64, bytes: &[u8; LONGEST]) -> Option<Dataflow>;

@@ -43,14 +43,14 @@ pub struct Instruction {
 }
 
 pub struct Code<'a> {
-    trace: &'a Trace,
+    trace: &'a Trace<'a>,
     machine: &'a Machine,
     instructions: Vec<Instruction>,
     by_address: HashMap<u64, usize>,
 }
 
 impl<'a> Code<'a> {
-    pub fn new(trace: &'a Trace, machine: &'a Machine) -> Self {
+    pub fn new(trace: &'a Trace<'a>, machine: &'a Machine) -> Self {
         Self { trace, machine, instructions: Vec::new(), by_address: HashMap::new() }
     }
 
@@ -104,7 +104,7 @@ impl<'a> Code<'a> {
     }
 }
 
-impl Trace {
+impl Trace<'_> {
     pub(super) fn origin_of(&self, address: u64) -> u64 {
         self.relocation.as_ref().map_or(address, |it| it.origin_of(address))
     }

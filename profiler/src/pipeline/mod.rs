@@ -3,6 +3,7 @@
 
 mod chain;
 mod code;
+pub mod excerpts;
 mod limits;
 pub mod snippet;
 mod stretch;
@@ -16,6 +17,7 @@ pub use chain::Chain;
 use code::Code;
 pub use code::{Instruction, Relocation};
 pub use limits::{Bottleneck, Pressure, Resource};
+use stretch::Stretch;
 pub use stretch::{Request, Subject};
 
 /// The most instructions that a run keeps for a view to choose from.
@@ -71,7 +73,7 @@ pub struct View {
 }
 
 /// A run whose timeline was kept.
-pub struct Trace {
+pub struct Run {
     pub profile: Profile,
     pub timeline: Vec<Timed>,
     /// Whether the timeline ran out of room.
@@ -79,6 +81,14 @@ pub struct Trace {
     /// Present if what ran was a copy of the user's code.
     pub relocation: Option<Relocation>,
     pub notes: Vec<String>,
+}
+
+/// Some of a run's timeline, with what it takes to read it.
+pub struct Trace<'a> {
+    profile: &'a Profile,
+    timeline: &'a [Timed],
+    is_full: bool,
+    relocation: Option<&'a Relocation>,
 }
 
 /// Takes the timeline of `recording`, with the pieces of each instruction as one row. Also returns
@@ -98,9 +108,15 @@ pub fn take_timeline(recording: &mut Recording) -> (Vec<Timed>, bool) {
 
 impl View {
     /// The error says why there is nothing to show.
-    pub fn new(trace: &Trace, machine: &Machine, request: &Request) -> Result<Self, String> {
-        let mut notes = trace.notes.clone();
-        let stretch = stretch::choose(trace, request, &mut notes)?;
+    pub fn new(run: &Run, machine: &Machine, request: &Request) -> Result<Self, String> {
+        let Run { profile, timeline, is_full, relocation, notes } = run;
+        let trace = Trace { profile, timeline, is_full: *is_full, relocation: relocation.as_ref() };
+        let mut notes = notes.clone();
+        let stretch = stretch::choose(&trace, request, &mut notes)?;
+        Ok(Self::of(&trace, machine, stretch, notes))
+    }
+
+    fn of(trace: &Trace, machine: &Machine, stretch: Stretch, notes: Vec<String>) -> Self {
         let mut code = Code::new(trace, machine);
         let measured = code.describe(stretch.measured.clone());
         let shown = code.describe(stretch.shown.clone());
@@ -131,7 +147,7 @@ impl View {
                 producers,
             }
         });
-        Ok(Self { rows: rows.collect(), subject: stretch.subject, instructions, measure, notes })
+        Self { rows: rows.collect(), subject: stretch.subject, instructions, measure, notes }
     }
 
     pub fn is_on_chain(&self, instruction: usize) -> bool {

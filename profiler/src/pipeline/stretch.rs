@@ -1,7 +1,6 @@
 //! Chooses the part of a timeline that is measured, and the part that is drawn.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 
 use porbeagle_sim::{Event, Timed};
@@ -72,7 +71,7 @@ pub fn choose(
     request: &Request,
     notes: &mut Vec<String>,
 ) -> Result<Stretch, String> {
-    let timeline = &trace.timeline;
+    let timeline = trace.timeline;
     if request.start.is_some() {
         return straight(trace, request);
     }
@@ -86,18 +85,9 @@ pub fn choose(
         }
     }
     for (rank, body) in hot_loops(trace, request).into_iter().enumerate() {
-        let edges = typical_run(trace, &body, request);
-        let (start, end) = (trace.origin_of(*body.start()), trace.origin_of(*body.end()));
-        if edges.len() > 2 {
-            let count = |range, event| trace.profile.count_in(range, Scope::Whole, event);
-            let iterations = count(*body.start()..=*body.start(), Event::Instructions);
-            let subject = Subject::Loop {
-                body: start..=end,
-                call: call_of(&timeline[edges[0]]),
-                seen: edges.len(),
-                in_all: (iterations, count(body, Event::Cycles)),
-            };
-            return Ok(steady(timeline, edges, subject, request));
+        let start = trace.origin_of(*body.start());
+        if let Some(stretch) = going_round(trace, body, request) {
+            return Ok(stretch);
         }
         if rank == 0 && trace.relocation.is_none() {
             notes.push(format!(
@@ -115,8 +105,22 @@ pub fn choose(
     }
 }
 
+/// The steady state of a loop, if it was seen to go round three times in a row.
+pub fn going_round(trace: &Trace, body: RangeInclusive<u64>, request: &Request) -> Option<Stretch> {
+    let edges = Some(typical_run(trace, &body, request)).filter(|edges| edges.len() > 2)?;
+    let count = |range, event| trace.profile.count_in(range, Scope::Whole, event);
+    let iterations = count(*body.start()..=*body.start(), Event::Instructions);
+    let subject = Subject::Loop {
+        body: trace.origin_of(*body.start())..=trace.origin_of(*body.end()),
+        call: call_of(&trace.timeline[edges[0]]),
+        seen: edges.len(),
+        in_all: (iterations, count(body, Event::Cycles)),
+    };
+    Some(steady(trace.timeline, edges, subject, request))
+}
+
 /// Whether no instruction was left out between them to save room.
-fn follows(before: &Timed, after: &Timed) -> bool {
+pub fn follows(before: &Timed, after: &Timed) -> bool {
     before.number + 1 == after.number
 }
 
@@ -130,26 +134,19 @@ impl Request {
     }
 }
 
-/// The loops that are worth showing, the best first. A loop's heat is without the loops within it.
+/// The loops that are worth showing, the best first.
 fn hot_loops(trace: &Trace, request: &Request) -> Vec<RangeInclusive<u64>> {
-    let profile = &trace.profile;
-    let spans = profile.loop_spans(Scope::Whole);
-    let loops = spans.iter().filter(|span| request.covers(span.start) && profile.is_loop(span));
-    let mut bodies = Vec::from_iter(loops.map(|span| span.body()));
-    bodies.sort_by_key(|body| body.end() - body.start());
+    let profile = trace.profile;
+    let heats = profile.loops_by_heat(Scope::Whole, |start| request.covers(start));
     if let Some(address) = request.loop_at {
         let holds = |it: &RangeInclusive<u64>| {
             (trace.origin_of(*it.start())..=trace.origin_of(*it.end())).contains(&address)
         };
-        return Vec::from_iter(bodies.into_iter().find(holds));
+        let around = heats.into_iter().map(|(_, body)| body).filter(holds);
+        return Vec::from_iter(
+            around.min_by_key(|body| (body.end() - body.start(), *body.start())),
+        );
     }
-    let mut claimed = BTreeSet::new();
-    let mut heats = Vec::from_iter(bodies.into_iter().map(|body| {
-        let sites = profile.sites_in(body.clone(), Scope::Whole);
-        let own = sites.filter(|site| claimed.insert((site.address, site.marked)));
-        (own.map(|site| site.count(Event::Cycles)).sum::<u64>(), body)
-    }));
-    heats.sort_by_key(|(heat, _)| Reverse(*heat));
     let sites = profile.sites.iter().filter(|site| request.covers(site.address));
     let whole: u64 = sites.map(|site| site.count(Event::Cycles)).sum();
     let in_loops: u64 = heats.iter().map(|(heat, _)| heat).sum();
@@ -227,8 +224,8 @@ impl Request {
 }
 
 /// Of several calls, takes the one of median cost among the later half, which are warm.
-fn straight(trace: &Trace, request: &Request) -> Result<Stretch, String> {
-    let (timeline, is_full) = (&trace.timeline[..], trace.is_full);
+pub fn straight(trace: &Trace, request: &Request) -> Result<Stretch, String> {
+    let (timeline, is_full) = (trace.timeline, trace.is_full);
     let mut calls = Vec::new();
     for call in timeline.chunk_by(|a, b| a.call == b.call && follows(a, b)) {
         let start = calls.last().map_or(0, |it: &Range<usize>| it.end);

@@ -1,10 +1,11 @@
 //! The loops of a run, each with all of its backward branches.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
-use porbeagle_sim::AlignmentTrial;
+use porbeagle_sim::{AlignmentTrial, Event};
 
 use super::{Profile, Scope};
 
@@ -59,6 +60,27 @@ impl Profile {
         *span.is_loop.get_or_init(|| {
             span.branches.keys().any(|&branch| self.leads_within(span.start..=branch))
         })
+    }
+
+    /// The loops whose start is wanted, the hottest first. The cycles of each are without those of the
+    /// loops within it.
+    pub fn loops_by_heat(
+        &self,
+        scope: Scope,
+        is_wanted: impl Fn(u64) -> bool,
+    ) -> Vec<(u64, RangeInclusive<u64>)> {
+        let spans = self.loop_spans(scope);
+        let loops = spans.iter().filter(|span| is_wanted(span.start) && self.is_loop(span));
+        let mut bodies = Vec::from_iter(loops.map(LoopSpan::body));
+        bodies.sort_by_key(|body| body.end() - body.start());
+        let mut claimed = BTreeSet::new();
+        let mut heats = Vec::from_iter(bodies.into_iter().map(|body| {
+            let sites = self.sites_in(body.clone(), scope);
+            let own = sites.filter(|site| claimed.insert((site.address, site.marked)));
+            (own.map(|site| site.count(Event::Cycles)).sum::<u64>(), body)
+        }));
+        heats.sort_by_key(|(heat, _)| Reverse(*heat));
+        heats
     }
 
     /// The smallest of `spans` that is a loop around `address`.

@@ -22,7 +22,7 @@ use porbeagle_isa::x86::Syntax;
 use porbeagle_sim::{Cause, Ending, Event, Note};
 
 use crate::isa::{self, Isa};
-use crate::record::{Record, Trial};
+use crate::record::{Excerpt, Record, Trial};
 use crate::symbols::SourceLine;
 pub use bus::traffic;
 pub use events::event_named;
@@ -86,6 +86,10 @@ impl Profile {
         self.record.notes.extend(notes.into_iter().map(|message| Note { message, address: None }));
     }
 
+    pub fn keep_excerpts(&mut self, excerpts: Vec<Excerpt>) {
+        self.record.excerpts = Some(excerpts);
+    }
+
     /// Whether this run counted `event`. If not, its zeros mean nothing.
     pub fn models(&self, event: Event) -> bool {
         self.events.contains(&event)
@@ -122,6 +126,21 @@ impl Profile {
         causes[Cause::System] +=
             system.map(|row| row.own.counts(scope)[Event::Cycles]).sum::<u64>();
         causes
+    }
+
+    /// The same for the own cycles of each of the `rows`.
+    pub fn causes_by_function(&self, scope: Scope) -> Vec<Causes> {
+        let mut all = vec![Causes::default(); self.rows.all.len()];
+        for site in self.sites.iter().filter(|site| scope.covers(site.marked)) {
+            if let Some(index) = self.rows.index_of(site.address) {
+                site.causes().for_each(|(cause, cycles)| all[index][cause] += cycles);
+            }
+        }
+        let rows = all.iter_mut().zip(&self.rows.all);
+        for (causes, row) in rows.filter(|(_, row)| row.kind == FunctionKind::System) {
+            causes[Cause::System] = row.own.counts(scope)[Event::Cycles];
+        }
+        all
     }
 
     /// Whether any instruction ran while the mark was set.

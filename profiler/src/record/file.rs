@@ -8,9 +8,10 @@ use std::path::Path;
 use flate2::Compression;
 use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
-use porbeagle_sim::{Counts, Function};
+use porbeagle_sim::{Counts, Function, Timed};
 
 use super::Record;
+use super::columns::MOST;
 
 /// As in PNG, the first byte and the line ends show a transfer that treated the file as text.
 const SIGNATURE: &[u8] = b"\x89Porbeagle\r\n\x1a\n";
@@ -38,8 +39,14 @@ pub enum OpenError {
     Damaged(String),
 }
 
+fn is_in_range(row: &Timed) -> bool {
+    let stages = [row.dispatched, row.issued, row.completed].into_iter().flatten();
+    stages.chain([row.fetched, row.started, row.finished, row.number]).all(|it| it <= MOST)
+}
+
 impl Record {
     pub fn to_bytes(&self) -> Vec<u8> {
+        debug_assert!(self.is_consistent(), "a profile that is saved must open again");
         let head = [SIGNATURE, &FORMAT.to_be_bytes()].concat();
         let mut stream = BufWriter::new(GzEncoder::new(head, Compression::new(2)));
         rmp_serde::encode::write_named(&mut stream, self)
@@ -152,6 +159,8 @@ impl Record {
                 .iter()
                 .all(|it| (1..1 << 32).contains(it))
             && !self.images.is_empty()
+            && self.stack_samples.iter().all(|it| (it.path as usize) < self.paths.len())
+            && self.excerpts.iter().flatten().flat_map(|it| &it.rows).all(is_in_range)
             && self.heap_is_consistent()
             && self.study_is_consistent()
             && self.trace_is_consistent()

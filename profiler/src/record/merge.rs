@@ -80,6 +80,8 @@ impl Record {
         self.events.retain(|event| other.events.contains(event));
         self.runs += other.runs;
         self.trials.clear();
+        self.stack_samples.clear();
+        self.excerpts = self.excerpts.take().or(other.excerpts.clone());
         let (ours, theirs) = (self.left_out, other.left_out);
         self.left_out = LeftOut {
             before: ours.before + theirs.before,

@@ -25,7 +25,8 @@ use enum_map::Enum;
 use porbeagle_sim::trace::Trace;
 use porbeagle_sim::{
     CacheStudy, CallPath, Code, Counts, Ending, Event, Fidelity, Function, InstructionSet, LeftOut,
-    Loop, Machine, MissPattern, Note, Prefetches, Program, Recording, Site, Unsimulated,
+    Loop, Machine, MissPattern, Note, Prefetches, Program, Recording, Site, StackSample, Timed,
+    Unsimulated,
 };
 use serde::{Deserialize, Serialize};
 
@@ -69,6 +70,14 @@ pub struct Trial {
     pub gain: i64,
     /// Whether no real fix could gain more.
     pub is_upper_bound: bool,
+}
+
+/// Instructions that ran one after another in a hot loop, with their ways through the pipeline.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Excerpt {
+    /// The loop's first instruction.
+    pub start: u64,
+    pub rows: Vec<Timed>,
 }
 
 /// A file whose code was in memory.
@@ -167,6 +176,12 @@ pub struct Record {
     /// The totals at points of the run, of which the last is its end.
     #[serde(with = "columns::counts")]
     pub progress: Vec<Counts>,
+    /// The call stack at those points. Several runs have none.
+    #[serde(default)]
+    pub stack_samples: Vec<StackSample>,
+    /// Absent unless the run was timed, for a page or a profile file.
+    #[serde(default)]
+    pub excerpts: Option<Vec<Excerpt>>,
     /// All that ran, and the rest of each named function.
     #[serde(with = "columns::code")]
     pub code: Code,
@@ -202,6 +217,7 @@ impl Record {
             replayed: recording.replayed,
             heap: recording.heap,
             progress: recording.progress,
+            stack_samples: recording.stack_samples,
             code: recording.code,
             ..Self::empty(program, machine)
         };
@@ -242,6 +258,8 @@ impl Record {
             replayed: None,
             heap: None,
             progress: Vec::new(),
+            stack_samples: Vec::new(),
+            excerpts: None,
             code: Code::default(),
             targets: BTreeMap::new(),
             sources: SourceMap::default(),

@@ -1,7 +1,8 @@
-//! A profile and its advice, as text for people or JSON for programs.
+//! A profile and its advice, as text or a page for people, or JSON for programs.
 
 pub mod analysis;
 pub mod diff;
+pub mod html;
 pub mod json;
 pub mod ladder;
 pub mod listing;

@@ -211,7 +211,7 @@ fn quirk(it: Trait) -> Option<&'static str> {
         Trait::FirstInGroup => Some("first in its group"),
         Trait::LastInGroup => Some("last in its group"),
         Trait::AloneInGroup => Some("alone in its group"),
-        _ => super::listing::quirk(it),
+        _ => crate::wording::quirk(it),
     }
 }
 

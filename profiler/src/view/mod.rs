@@ -23,6 +23,7 @@ pub use cost::Cost;
 pub use frames::{Frame, FrameKind};
 pub use graph::Graph;
 pub use heap::{HeapWeight, of_heap};
+pub use library::Library;
 pub use mining::Omission;
 pub use options::{Group, Limits, Options, Privilege, Selection, Shape};
 

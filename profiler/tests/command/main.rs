@@ -27,6 +27,7 @@ mod memory_advice;
 mod merge;
 mod objects;
 mod output;
+mod page;
 mod pipeline;
 mod pipeline_advice;
 mod repeatability;

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::call_tree::{CALL_SITE_LIMIT, CallTree, Edge, PATH_LIMIT, Parent, PathId};
 use super::{FunctionId, Functions};
-use crate::{CallPath, Counts, Function, Note};
+use crate::{CallPath, Counts, Event, Function, Note, StackSample};
 
 /// Deeper than an 8 MiB stack of the smallest frames. Later calls are treated as jumps.
 const DEPTH_LIMIT: usize = 600_000;
@@ -190,6 +190,16 @@ impl<'a> CallStack<'a> {
     /// The path of the newest frame.
     pub fn path(&self) -> Option<PathId> {
         self.frames.last().map(|top| top.path)
+    }
+
+    pub fn sample(&self, totals: &Counts) -> Option<StackSample> {
+        let (instructions, cycles) = (totals[Event::Instructions], totals[Event::Cycles]);
+        Some(StackSample {
+            instructions,
+            cycles,
+            path: self.path()?,
+            depth: self.frames.len() as u32,
+        })
     }
 
     #[inline]

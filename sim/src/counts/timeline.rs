@@ -3,14 +3,27 @@
 use porbeagle_isa::flow::{BranchKind, Flow};
 
 use super::Tally;
-use crate::{Cause, Focus, Options, Stages, Timed};
+use crate::{Cause, Fidelity, Focus, Options, Stages, Timed};
 
 /// A full timeline has so many stretches. Sampling keeps the first few, whatever the stride.
 const STRETCHES: u64 = 64;
 const FIRST_STRETCHES: u64 = STRETCHES / 4;
 
+/// The instructions in a burst, and the most bursts that are kept.
+const BURST: usize = 1024;
+const BURSTS: usize = 128;
+
+/// When there are too many, every second one is dropped and the interval doubles.
+struct Bursts {
+    interval: u64,
+    due: u64,
+}
+
 pub struct Timeline {
     pub rows: Vec<Timed>,
+    /// What a recording adds to the addresses of the running program.
+    pub tag: u64,
+    bursts: Option<Bursts>,
     length: usize,
     focus: Option<Focus>,
     samples: bool,
@@ -32,8 +45,12 @@ impl Timeline {
     pub fn new(options: &Options) -> Self {
         let (length, focus) = (options.timeline, options.timeline_focus.clone());
         let samples = options.timeline_samples && length as u64 >= STRETCHES;
+        let has_bursts =
+            options.timeline_bursts && length == 0 && options.fidelity == Fidelity::Cycle;
         Self {
             rows: Vec::new(),
+            tag: 0,
+            bursts: has_bursts.then_some(Bursts { interval: BURST as u64, due: 0 }),
             length,
             focus,
             samples,
@@ -54,6 +71,24 @@ impl Timeline {
 
     pub fn has_room(&self) -> bool {
         self.rows.len() < self.length
+    }
+
+    /// Makes room for a burst if one is due after so many `cycles`, and returns whether it did.
+    pub fn begin_burst(&mut self, cycles: u64) -> bool {
+        let is_idle = !self.has_room();
+        let Some(bursts) = self.bursts.as_mut().filter(|it| is_idle && cycles >= it.due) else {
+            return false;
+        };
+        if self.rows.len() >= BURSTS * BURST {
+            let mut row = 0..;
+            self.rows.retain(|_| row.next().is_some_and(|row| row / BURST % 2 == 1));
+            bursts.interval *= 2;
+        }
+        bursts.due = (cycles / bursts.interval + 1) * bursts.interval;
+        // The step in their numbers tells that instructions were left out.
+        (self.length, self.seen) = (self.rows.len() + BURST, self.seen + 1);
+        (self.is_in_trap, self.owed) = (false, 0);
+        true
     }
 
     /// Counts so many instructions, if they are in focus. Returns whether they are to be kept.
@@ -112,6 +147,7 @@ impl Timeline {
         for (tally, number) in tallies.iter().zip(numbers) {
             let (mut charged, call) = (tally.causes, self.calls);
             for &stages in &tally.stages {
+                let stages = Stages { address: stages.address | self.tag, ..stages };
                 let mut cycles = std::mem::take(&mut charged);
                 cycles[Cause::System] = std::mem::take(&mut self.owed);
                 self.rows.push(Timed { stages, cycles, call, number, trapped: false });
@@ -125,7 +161,7 @@ impl Timeline {
         self.is_in_trap = self.admit(1);
         if self.is_in_trap {
             let (fetched, started, finished, completed) = (cycle, cycle, cycle, Some(cycle));
-            let (dispatched, issued) = (completed, completed);
+            let (address, dispatched, issued) = (address | self.tag, completed, completed);
             let stages =
                 Stages { address, fetched, dispatched, issued, started, finished, completed };
             let (cycles, call, number) = (tally.causes, self.calls, self.seen - 1);

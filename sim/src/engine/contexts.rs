@@ -68,7 +68,7 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
         self.contexts.spaces.insert(last.id, (last, std::mem::replace(&mut self.blocks, blocks)));
         self.port.memory.switch_to(space.id);
         self.loops.end_trial();
-        self.loops.tag = space.tag();
+        (self.loops.tag, self.observer.timeline.tag) = (space.tag(), space.tag());
         self.fixer.iter_mut().for_each(|fixer| fixer.tag = space.tag());
     }
 

@@ -202,7 +202,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
                     }
                 }
             }
-            self.progress.observe(&self.ledger.totals);
+            self.sample();
             if self.retired() >= limit {
                 break (Ending::InstructionLimit, self.cpu.pc());
             }
@@ -214,6 +214,14 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
                     break (Ending::Interrupted, self.cpu.pc());
                 }
             }
+        }
+    }
+
+    fn sample(&mut self) {
+        let totals = &self.ledger.totals;
+        self.progress.observe(totals, || self.calls.sample(totals));
+        if self.observer.is_timing() && self.observer.timeline.begin_burst(totals[Event::Cycles]) {
+            self.observer.decide_whether_to_watch();
         }
     }
 
@@ -270,6 +278,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
         let (functions, paths) = self.calls.take(&totals, &mut notes);
         let misaligned = ledger.misaligned_by_address();
         let (sites, miss_patterns, prefetches) = ledger.finish();
+        let (progress, stack_samples) = std::mem::take(&mut self.progress).finish(totals);
         Recording {
             fidelity: self.options.fidelity,
             ending: Ending::Interrupted,
@@ -288,7 +297,8 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             heap: self.heap.as_mut().and_then(|heap| heap.take_trace()),
             misaligned,
             readings: None,
-            progress: std::mem::take(&mut self.progress).finish(totals),
+            progress,
+            stack_samples,
             timeline: std::mem::take(&mut self.observer.timeline.rows),
             code: Code::default(),
             modules: Vec::new(),

@@ -10,8 +10,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use porbeagle_sim::{Ending, Fidelity, Journal, Journalling};
 
-use super::files::Destination;
+use super::files::{Destination, check_apart};
 use super::guest::{Guest, Simulation, locate};
+use super::page::{Page, PageOptions};
 use super::replay::Subject;
 use super::slice::Slice;
 use super::sources::Sources;
@@ -19,6 +20,7 @@ use super::terminal::{answer, tell, width_of};
 use super::window::Window;
 use super::{Failure, watch};
 use crate::profile::INTERRUPTED;
+use crate::report::html;
 use crate::report::sweep::{self, Measure, Row};
 use crate::symbols::Build;
 use pieces::Shard;
@@ -84,6 +86,9 @@ pub struct Sweep {
     #[arg(long, value_name = "FILE", help_heading = "Report")]
     csv: Option<PathBuf>,
 
+    #[command(flatten, next_help_heading = "Report")]
+    page: PageOptions,
+
     /// Show no table and no progress, only what went wrong
     #[arg(short, long, help_heading = "Report")]
     quiet: bool,
@@ -95,7 +100,7 @@ const USAGE: &str = "porbeagle sweep --vary KEY=A,B,... [OPTIONS] [--] PROGRAM [
 const EXAMPLES: &str = "\
 Examples:
   porbeagle sweep --vary l2.size=256KiB,512KiB,1MiB -- ./bzip2 -c big.txt > big.bz2
-  porbeagle sweep --cpu g4,g5 --vary l1d.ways=2,4,8 --csv ways.csv ./matrix
+  porbeagle sweep --cpu g4,g5 --vary l1d.ways=2,4,8 --html ways.html ./matrix
   porbeagle sweep --vary l2.ways=2,4,8,16 --shard 1/2 --json piece-1.json ./matrix
   porbeagle sweep --join piece-*.json --json ways.json";
 
@@ -103,6 +108,14 @@ Examples:
 struct Files {
     json: Option<Destination>,
     csv: Option<Destination>,
+    page: Option<Page>,
+}
+
+impl Files {
+    fn each(&self) -> [(&str, Option<&Destination>); 3] {
+        let html = self.page.as_ref().map(|page| &page.file);
+        [("--json", self.json.as_ref()), ("--csv", self.csv.as_ref()), ("--html", html)]
+    }
 }
 
 impl Sweep {
@@ -114,11 +127,13 @@ impl Sweep {
             self.check_measure(rows[0].fidelity)?;
             (rows, self.files(&Vec::from_iter(self.join.iter().map(PathBuf::as_path)))?)
         };
+        let is_output_taken =
+            files.each().iter().any(|(_, file)| file.is_some_and(Destination::is_standard_output));
+        let measure = Measure::of(&rows, self.by.as_deref());
         let json = files.json.map_or(Ok(()), |file| file.write(sweep::json(&rows).as_bytes()));
         let csv = files.csv.map_or(Ok(()), |file| file.write(&sweep::csv(&rows)));
-        let is_output_taken =
-            [&self.json, &self.csv].into_iter().flatten().any(|path| is_standard_output(path));
-        let measure = Measure::of(&rows, self.by.as_deref());
+        let page =
+            files.page.map_or(Ok(()), |it| it.write(|out| html::sweep(out, &rows, &measure)));
         if self.quiet {
             tell(&sweep::failures(&rows, width_of(std::io::stderr())));
         } else if self.join.is_empty() || is_output_taken {
@@ -126,7 +141,7 @@ impl Sweep {
         } else {
             answer(&sweep::text(&rows, &measure, width_of(std::io::stdout())))?;
         }
-        json.and(csv)?;
+        json.and(csv).and(page)?;
         let failed = rows.iter().filter(|row| row.error.is_some());
         let status = failed.chain(&rows).map(|row| row.exit_status).find(|&status| status != 0);
         Ok(if watch::is_stop_wanted() { INTERRUPTED } else { status.unwrap_or(0) })
@@ -195,15 +210,8 @@ impl Sweep {
         let open = |option, path: &Option<PathBuf>| {
             path.as_ref().map(|path| Destination::open(option, path, inputs)).transpose()
         };
-        match (open("--json", &self.json)?, open("--csv", &self.csv)?) {
-            (Some(json), Some(csv)) if json.is_same_as(&csv) || self.json == self.csv => {
-                Err(Failure::usage("--json and --csv name the same file: give each its own"))
-            }
-            (json, csv) => Ok(Files { json, csv }),
-        }
+        let (json, csv) = (open("--json", &self.json)?, open("--csv", &self.csv)?);
+        let files = Files { json, csv, page: self.page.prepare("--html", inputs)? };
+        check_apart(&files.each()).map(|()| files)
     }
-}
-
-fn is_standard_output(path: &Path) -> bool {
-    matches!(path.to_str(), Some("-" | "/dev/stdout"))
 }

@@ -10,7 +10,7 @@ use porbeagle_isa::flow::{Branch, BranchKind, Flow};
 use porbeagle_isa::ppc::{self, Class, Instruction};
 use porbeagle_sim::{Ending, Lines, Machine, Options, Program};
 
-use super::{LONGEST_TIMELINE, Relocation, Trace, take_timeline};
+use super::{LONGEST_TIMELINE, Relocation, Run, take_timeline};
 use crate::profile::Profile;
 use crate::record::Record;
 use crate::symbols::SourceLine;
@@ -113,7 +113,7 @@ impl<'a> Snippet<'a> {
     }
 
     /// The error says why it could not run.
-    pub fn run(mut self, machine: &Machine, iterations: usize) -> Result<Trace, String> {
+    pub fn run(mut self, machine: &Machine, iterations: usize) -> Result<Run, String> {
         let mut trace = self.attempt(machine, iterations, WARM_PASSES)?;
         if let Shape::BareLoop(branch) = self.shape {
             let at = trace.relocation.as_ref().map(|it| it.copy.start + 4 * branch as u64);
@@ -154,7 +154,7 @@ impl<'a> Snippet<'a> {
         Err(format!("{place}: the snippet cannot run: {reason}{fix}"))
     }
 
-    fn attempt(&self, machine: &Machine, iterations: usize, passes: u64) -> Result<Trace, String> {
+    fn attempt(&self, machine: &Machine, iterations: usize, passes: u64) -> Result<Run, String> {
         let code = self.words[self.own.clone()].iter().filter_map(|&it| Instruction::decode(it));
         let setup = Setup::new(&Vec::from_iter(code), iterations as i64);
         let copies = if self.shape == Shape::Body { iterations } else { 1 };
@@ -190,7 +190,7 @@ impl<'a> Snippet<'a> {
             lines: lines.iter().map(line).collect(),
         };
         let profile = Profile::new(Record::new(recording, &program, machine), Default::default());
-        Ok(Trace {
+        Ok(Run {
             profile,
             timeline,
             is_full,

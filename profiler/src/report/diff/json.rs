@@ -10,6 +10,10 @@ use crate::wording::{self, key};
 const FORMAT: u32 = 1;
 
 pub fn json(comparison: &Comparison) -> String {
+    format!("{:#}\n", value(comparison))
+}
+
+pub fn value(comparison: &Comparison) -> Value {
     let is_changed = |it: &&FunctionChange| {
         let [old, new] =
             it.costs.map(|cost| (cost.ran, cost.calls, cost.own.0, cost.total.0, cost.causes));
@@ -26,7 +30,7 @@ pub fn json(comparison: &Comparison) -> String {
         }))
     });
     let [old, new] = comparison.profiles.map(side);
-    let report = json!({
+    json!({
         "format": FORMAT,
         "old": old,
         "new": new,
@@ -38,8 +42,7 @@ pub fn json(comparison: &Comparison) -> String {
         "causes": comparison.causes().map(causes),
         "system": system,
         "functions": Value::from_iter(functions),
-    });
-    format!("{report:#}\n")
+    })
 }
 
 fn side(profile: &Profile) -> Value {

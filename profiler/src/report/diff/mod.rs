@@ -10,7 +10,7 @@ use porbeagle_sim::Event;
 use crate::compare::{Change, Comparison};
 use crate::profile::{Profile, Scope};
 use crate::wording::{self, counted, exact, signed, signed_percent};
-pub use json::json;
+pub use json::{json, value};
 pub use markdown::markdown;
 pub use text::text;
 
@@ -49,7 +49,7 @@ impl Row {
 }
 
 /// `bzip2 on 7447a at cycle fidelity`.
-fn describe(profile: &Profile) -> String {
+pub fn describe(profile: &Profile) -> String {
     let (machine, fidelity) = (&profile.machine, wording::fidelity(profile.fidelity));
     let settings = machine.settings.iter().map(|(key, value)| format!(", {key}={value}"));
     let runs =

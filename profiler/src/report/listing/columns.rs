@@ -5,7 +5,6 @@ use std::ops::RangeInclusive;
 use anstyle::Style;
 use porbeagle_sim::{Event, Figures, Trait};
 
-use super::remarks;
 use super::sheet::{Parts, Sheet};
 use crate::listing::Cost;
 use crate::record::Target;
@@ -88,7 +87,7 @@ impl Column {
             Self::Cycles => (sheet.heat(weight), figure(row.cost.counts[Event::Cycles])?),
             Self::Count => (PLAIN, figure(row.count)?),
             Self::Mishap(event) => (aside, figure(row.cost.counts[event])?),
-            Self::Stall => (aside, remarks::stall(row.cost.main_stall()?).into()),
+            Self::Stall => (aside, wording::stall(row.cost.main_stall()?).into()),
             Self::Timing => {
                 let figures = row.figures.filter(|it| it.repeat.is_some())?;
                 let sign = if figures.traits.contains(&Trait::Estimated) { "~" } else { "" };

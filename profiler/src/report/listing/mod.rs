@@ -16,8 +16,6 @@ use super::text::{self, FAINT, Layout, PLAIN, Page, STRONG};
 use crate::listing::Listing;
 use crate::profile::{Profile, Scope};
 use crate::wording::{self, brief, counted, percent};
-pub use remarks::quirk;
-pub use remarks::stall;
 use sheet::Sheet;
 
 /// A function with more instructions that ran than this gets a list of its hottest places.
@@ -156,7 +154,7 @@ fn hottest(sheet: &mut Sheet, show: Show, top: usize) {
         let weight = sheet.weight(&instruction.cost);
         let share = format!("{:>6} {:>5}  ", sheet.share(weight), brief(weight));
         let stall = match sheet.profile.models(Event::Cycles) {
-            true => format!("{:<11}", instruction.cost.main_stall().map_or("", remarks::stall)),
+            true => format!("{:<11}", instruction.cost.main_stall().map_or("", wording::stall)),
             false => String::new(),
         };
         let address = sheet.address(instruction.addresses.start);

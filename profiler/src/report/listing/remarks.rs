@@ -1,6 +1,6 @@
 //! What is said beside the code: of loops, calls, mishaps and advice.
 
-use porbeagle_sim::{Cause, Event, Trait};
+use porbeagle_sim::Event;
 
 use super::columns::{Column, MISHAPS, Row, Table};
 use super::sheet::{Parts, Sheet};
@@ -15,45 +15,6 @@ const FREQUENT: u64 = 50;
 
 /// The most functions that are named of those that one instruction called.
 const MOST_CALLEES: usize = 4;
-
-/// A cause in at most ten columns.
-pub fn stall(cause: Cause) -> &'static str {
-    match cause {
-        Cause::Fetch => "fetch",
-        Cause::Decode => "decode",
-        Cause::QueueFull => "queue full",
-        Cause::UnitBusy => "unit busy",
-        Cause::Dependency => "dependency",
-        Cause::Serialization => "serialized",
-        Cause::SlowOperation => "slow op",
-        Cause::PartialWrite => "partial",
-        Cause::Mispredict => "mispredict",
-        Cause::LoadHitStore => "hit store",
-        Cause::StoreQueue => "stores",
-        Cause::TlbMiss => "TLB miss",
-        Cause::InstructionMiss => "L1i miss",
-        Cause::L1dMiss => "L1d miss",
-        Cause::L2Miss => "L2 miss",
-        Cause::Device => "device",
-        Cause::System => "system",
-        _ => "other",
-    }
-}
-
-/// The traits that no column shows.
-pub fn quirk(it: Trait) -> Option<&'static str> {
-    Some(match it {
-        Trait::Emulated => "traps, and is emulated",
-        Trait::Illegal => "illegal on this CPU",
-        Trait::Microcoded => "microcoded",
-        Trait::Cracked => "cracked",
-        Trait::Serializing => "serializing",
-        Trait::Unpipelined => "unpipelined",
-        Trait::LengthChangingPrefix => "length-changing prefix",
-        Trait::MacroFused => "fused",
-        _ => return None,
-    })
-}
 
 /// `12.3k L2 misses`.
 fn briefly(count: u64, noun: &str) -> String {
@@ -77,7 +38,8 @@ pub fn asides(sheet: &Sheet, table: &Table, row: &Row) -> String {
         let tells = count > row.count / FREQUENT && sheet.is_warm(sheet.weight(row.cost));
         (tells && !table.has(Column::Mishap(event))).then(|| briefly(count, noun))
     });
-    Vec::from_iter(traits.filter_map(|&it| quirk(it)).map(String::from).chain(mishaps)).join(", ")
+    Vec::from_iter(traits.filter_map(|&it| wording::quirk(it)).map(String::from).chain(mishaps))
+        .join(", ")
 }
 
 pub fn of_loop(sheet: &Sheet, it: &Loop) -> String {

@@ -8,9 +8,8 @@ use porbeagle_sim::Cause;
 
 use super::stages::{self, Stage};
 use crate::pipeline::{Bottleneck, Row, View};
-use crate::report::listing::stall;
 use crate::report::text::{ACCENT, FAINT, GOOD, PLAIN, Page, STRONG, WARNING, columns, shortened};
-use crate::wording::brief;
+use crate::wording::{brief, stall};
 
 /// One row needs no more than this, once its waits are compressed.
 const LEAST_CYCLES: usize = 18;

@@ -1,7 +1,6 @@
 //! Version 4 of the Kanata log, which the Konata viewer reads. Its fields are separated by tabs, time
 //! only goes forward, and instructions are numbered in the order in which they first appear.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::stages;
@@ -34,15 +33,11 @@ pub fn render(view: &View) -> String {
             add(appears[id], format!("L\t{id}\t1\t{}", details.join("; ")));
         }
 
-        let events = stages::events(&row.timed);
-        let mut current = None;
-        for cycle in BTreeSet::from_iter(events.iter().flat_map(|&it| [it, it + 1])) {
-            let stage = stages::at(view, row, cycle).map(|it| it.spelling().1);
-            if stage != current {
-                current.into_iter().for_each(|name| add(cycle, format!("E\t{id}\t0\t{name}")));
-                stage.into_iter().for_each(|name| add(cycle, format!("S\t{id}\t0\t{name}")));
-                current = stage;
-            }
+        let (events, spans) = (stages::events(&row.timed), stages::spans(view, row));
+        for (cycles, stage) in spans {
+            let (_, name, _) = stage.spelling();
+            add(cycles.start, format!("S\t{id}\t0\t{name}"));
+            add(cycles.end, format!("E\t{id}\t0\t{name}"));
         }
         for producer in &row.producers {
             add(row.timed.started, format!("W\t{id}\t{producer}\t0"));

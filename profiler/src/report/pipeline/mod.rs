@@ -3,8 +3,8 @@
 mod chart;
 pub mod json;
 pub mod konata;
-mod stages;
-mod verdict;
+pub mod stages;
+pub mod verdict;
 
 use std::cmp::Reverse;
 
@@ -23,7 +23,7 @@ pub fn render(profile: &Profile, function: Option<&str>, view: &View, width: usi
     page.paragraph((PLAIN, ""), (STRONG, &title));
     let settings = Vec::from_iter(machine.settings.iter().map(|(key, it)| format!("{key}={it}")));
     let changed = (!settings.is_empty()).then(|| format!("Changed: {}.", settings.join(", ")));
-    let remarks = changed.into_iter().chain([subject(view)]).chain(view.notes.clone());
+    let remarks = changed.into_iter().chain([subject(view) + &cut(view)]).chain(view.notes.clone());
     page.paragraph((PLAIN, ""), (PLAIN, &Vec::from_iter(remarks).join(" ")));
 
     page.blank();
@@ -40,12 +40,15 @@ pub fn render(profile: &Profile, function: Option<&str>, view: &View, width: usi
     page.paragraph((STRONG, &format!("{cost}: ")), (PLAIN, &rate));
     page.paragraph((WARNING, "Bottleneck: "), (PLAIN, &verdict::of(view)));
     chart::draw(&mut page, view);
-    limits(&mut page, measure);
+    heading(&mut page, measure, "Each limit by itself");
+    for (cycles, label, is_bottleneck) in limits(measure) {
+        gauge(&mut page, measure, cycles, &label, is_bottleneck);
+    }
     causes(&mut page, measure);
     page.finish()
 }
 
-fn subject(view: &View) -> String {
+pub fn subject(view: &View) -> String {
     let of_call = |call: &Option<u64>, lead| {
         call.map_or(String::new(), |it| format!("{lead} call {}", exact(it)))
     };
@@ -57,15 +60,7 @@ fn subject(view: &View) -> String {
             exact(it.end as u64 - 1)
         ),
     });
-    let is_cut = view.rows.len() < view.measure.each(view.measure.instructions) as usize;
-    let cut = match is_cut {
-        true => format!(
-            " The first {} are drawn; --length draws more.",
-            counted(view.rows.len() as u64, "instruction")
-        ),
-        false => String::new(),
-    };
-    let what = match &view.subject {
+    match &view.subject {
         Subject::Repeated { times: 1 } => {
             "It runs once, from an empty pipeline, with warm caches.".into()
         }
@@ -102,8 +97,18 @@ fn subject(view: &View) -> String {
             exact(instructions.end as u64),
             of_call(call, " of")
         ),
-    };
-    what + &cut
+    }
+}
+
+fn cut(view: &View) -> String {
+    let is_cut = view.rows.len() < view.measure.each(view.measure.instructions) as usize;
+    match is_cut {
+        true => format!(
+            " The first {} are drawn; --length draws more.",
+            counted(view.rows.len() as u64, "instruction")
+        ),
+        false => String::new(),
+    }
 }
 
 fn heading(page: &mut Page, measure: &Measure, title: &str) {
@@ -121,8 +126,8 @@ fn gauge(page: &mut Page, measure: &Measure, cycles: f64, label: &str, is_bottle
     page.line(&[(style, &format!("{cycles:>9.2} ")), (bar_style, &bar), (style, label)]);
 }
 
-fn limits(page: &mut Page, measure: &Measure) {
-    heading(page, measure, "Each limit by itself");
+/// The cycles that each limit would take by itself, what it is, and whether it is the bottleneck.
+pub fn limits(measure: &Measure) -> Vec<(f64, String, bool)> {
     let chain = measure.chain.iter().map(|chain| {
         let label = format!("chain through {}", verdict::registers(chain));
         (chain.cycles, label, matches!(measure.bottleneck, Bottleneck::Chain))
@@ -140,8 +145,7 @@ fn limits(page: &mut Page, measure: &Measure) {
     });
     let mut all = Vec::from_iter(chain.chain(pressures));
     all.sort_by(|a, b| b.0.total_cmp(&a.0));
-    all.iter()
-        .for_each(|(cycles, label, is_named)| gauge(page, measure, *cycles, label, *is_named));
+    all
 }
 
 fn causes(page: &mut Page, measure: &Measure) {

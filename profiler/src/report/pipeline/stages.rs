@@ -1,5 +1,7 @@
 //! What an instruction is doing in each cycle of its life.
 
+use std::ops::Range;
+
 use porbeagle_sim::Timed;
 
 use crate::pipeline::{Row, View};
@@ -48,6 +50,20 @@ pub fn events(timed: &Timed) -> Vec<u64> {
     all.sort();
     all.dedup();
     all
+}
+
+/// Its life as the cycles that it spends in each stage, in order.
+pub fn spans(view: &View, row: &Row) -> Vec<(Range<u64>, Stage)> {
+    let mut edges = Vec::from_iter(events(&row.timed).into_iter().flat_map(|it| [it, it + 1]));
+    edges.dedup();
+    let staged = edges.windows(2).filter_map(|it| Some((it[0]..it[1], at(view, row, it[0])?)));
+    let mut spans = Vec::from_iter(staged);
+    spans.dedup_by(|later, earlier| {
+        let is_same = later.1 == earlier.1;
+        earlier.0.end = if is_same { later.0.end } else { earlier.0.end };
+        is_same
+    });
+    spans
 }
 
 /// A G4's branch unit works apart from dispatch, so a branch may execute before it is dispatched.

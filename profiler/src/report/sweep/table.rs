@@ -12,6 +12,7 @@ const WIDEST_SETTING: usize = 24;
 const MARK: &str = "  best";
 
 /// What rows are compared by. Less is better.
+#[derive(serde::Serialize)]
 pub struct Measure {
     count: String,
     /// Whether the count is of cycles, to be turned into time: clocks may differ.

@@ -58,7 +58,7 @@ pub fn list(page: &mut Page, profile: &Profile, scope: Scope, all: &[Advisory], 
     }
 }
 
-fn outcome(Trial { change, gain, is_upper_bound, .. }: &Trial, run: u64) -> String {
+pub fn outcome(Trial { change, gain, is_upper_bound, .. }: &Trial, run: u64) -> String {
     let amount = format!(
         "{} ({})",
         counted(gain.unsigned_abs(), "cycle"),

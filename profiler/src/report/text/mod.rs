@@ -16,12 +16,12 @@ use porbeagle_sim::Event;
 
 use crate::advice::Advisory;
 use crate::profile::{Mode, Profile, Scope};
-pub use advice::list;
+pub use advice::{list, outcome};
 pub use ending::ending;
 pub use page::{
     ACCENT, BAD, FAINT, GOOD, PLAIN, Page, STRONG, WARNING, columns, printable, shortened,
 };
-pub use summary::{bar, title};
+pub use summary::{bar, remarks, title};
 
 /// How much there is room for.
 #[derive(Clone, Copy)]

@@ -17,7 +17,13 @@ pub fn title(page: &mut Page, profile: &Profile, mode: Mode) {
     page.blank();
     let title = format!("{part}{} on {}", profile.program, machine.description);
     page.paragraph((PLAIN, ""), (STRONG, &title));
-    let settings = Vec::from_iter(machine.settings.iter().map(|(key, it)| format!("{key}={it}")));
+    remarks(profile).iter().for_each(|remark| page.paragraph((PLAIN, ""), (PLAIN, remark)));
+}
+
+/// What sets this run apart from a plain and whole one, as sentences.
+pub fn remarks(profile: &Profile) -> Vec<String> {
+    let settings =
+        Vec::from_iter(profile.machine.settings.iter().map(|(key, it)| format!("{key}={it}")));
     let LeftOut { before, warm_up, between, after } = profile.left_out;
     let warmth = match warm_up {
         _ if profile.fidelity == Fidelity::Count => String::new(),
@@ -50,7 +56,7 @@ pub fn title(page: &mut Page, profile: &Profile, mode: Mode) {
             _ => Some("The program did not finish. This is the profile so far.".into()),
         },
     ];
-    remarks.iter().flatten().for_each(|remark| page.paragraph((PLAIN, ""), (PLAIN, remark)));
+    remarks.into_iter().flatten().collect()
 }
 
 pub fn totals(page: &mut Page, profile: &Profile, scope: Scope) {
