@@ -20,11 +20,13 @@ fn a_saved_profile_gives_the_reports_of_its_run_with_the_program_gone() {
 
 #[test]
 fn a_profile_opens_again_in_every_mode_though_the_kernel_has_misses_of_its_own() {
-    // Writing to a page of the file has the kernel copy it.
-    let guest = Guest::new("set r3,word; stw r3,0(r3); exit; .data; word: .long 1; .space 8192");
+    let guest = Guest::new("");
+    let program = concat!(env!("CARGO_MANIFEST_DIR"), "/../testdata/stalls-i386.elf");
     for mode in ["time", "marked", "l2-miss", "bandwidth", "malloc", "system-trace"] {
-        let run = guest.run(&format!("-o saved --mode {mode}"));
-        assert!(number(&run.function("[kernel copying a page]")["self"]["l2_misses"]) > 0);
+        let mut command = guest.command(&format!("run --json out.json -o saved --mode {mode}"));
+        command.arg(program);
+        let run = guest.report(command);
+        assert!(number(&run.function("[kernel copying a page]")["self"]["l1d_misses"]) > 0);
         assert_eq!(guest.porbeagle("merge --average -o mean saved saved").stderr, "");
         for file in ["saved", "mean"] {
             let opened =
