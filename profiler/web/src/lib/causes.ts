@@ -17,8 +17,12 @@ export const FAMILIES: Family[] = [
     name: "Execution",
     colour: "blue",
     causes: [
-      ...["dependency", "unit_busy", "queue_full"],
-      ...["serialization", "slow_operation", "partial_write"],
+      "dependency",
+      "unit_busy",
+      "queue_full",
+      "serialization",
+      "slow_operation",
+      "partial_write",
     ],
   },
   {

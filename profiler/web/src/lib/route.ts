@@ -11,8 +11,18 @@ export interface Route {
 
 /** These stay as they are when the view changes. */
 const SHARED = [
-  ...["fn", "of", "by", "scope", "thread", "privilege"],
-  ...["focus", "callers", "charge", "remove", "charge-library", "flatten-library"],
+  "fn",
+  "of",
+  "by",
+  "scope",
+  "thread",
+  "privilege",
+  "focus",
+  "callers",
+  "charge",
+  "remove",
+  "charge-library",
+  "flatten-library",
 ];
 
 function current(): Route {

@@ -100,7 +100,9 @@ interface CauseProps {
 }
 
 export function CauseGauges({ causes, isBrief, write = brief }: CauseProps): VNode {
-  const [all, whole, sorted] = [useContext(CausesContext), cyclesOf(causes), ranked(causes)];
+  const all = useContext(CausesContext);
+  const whole = cyclesOf(causes);
+  const sorted = ranked(causes);
   const rows = sorted.slice(0, isBrief ? 5 : undefined).map(([number, value]) => {
     const cause = all[number]!;
     const label = (

@@ -98,7 +98,9 @@ export function Chart(props: Props): VNode {
         {at !== undefined && <li class="faint">at {x.write(at)}</li>}
       </ul>
       <svg
-        {...{ width, height, onKeyDown }}
+        width={width}
+        height={height}
+        onKeyDown={onKeyDown}
         role="img"
         aria-label={label}
         tabindex={0}

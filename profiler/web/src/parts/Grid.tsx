@@ -110,7 +110,8 @@ export function Grid<Row>(props: GridProps<Row>): VNode {
   const [from, to] = selected < 0 ? [-1, -1] : [top(selected), top(selected + 1)];
   useLayoutEffect(() => {
     const element = box.current!;
-    const [now, room] = [element.scrollTop, element.clientHeight - HEAD_HEIGHT];
+    const now = element.scrollTop;
+    const room = element.clientHeight - HEAD_HEIGHT;
     if (from < 0) return;
     const nearest = clamp(now, to - room, from);
     element.scrollTop = Math.abs(nearest - now) > 4 * ROW_HEIGHT ? from - room / 3 : nearest;

@@ -20,7 +20,8 @@ const functionName = (profile: Profile, place: Place): string | undefined =>
 
 export function PlaceLink({ place, isTraced }: { place: Place; isTraced?: boolean }): VNode {
   const profile = useProfile();
-  const [name, detail] = [functionName(profile, place), place.source ?? place.address];
+  const name = functionName(profile, place);
+  const detail = place.source ?? place.address;
   return place.function === null ? (
     <span class="faint">{detail}</span>
   ) : (

@@ -19,7 +19,16 @@ export function Table<Row>({ rows, onPick, ...rest }: Props<Row>): VNode {
     onPick?.(sorted[index]!);
   };
   const selected = sorted.indexOf(picked!);
-  return <Grid {...rest} {...{ sort, selected, onSelect }} rows={sorted} onSort={setSort} />;
+  return (
+    <Grid
+      {...rest}
+      sort={sort}
+      selected={selected}
+      onSelect={onSelect}
+      rows={sorted}
+      onSort={setSort}
+    />
+  );
 }
 
 /** What is not known or not modelled is a dash. */

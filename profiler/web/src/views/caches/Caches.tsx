@@ -32,7 +32,10 @@ const parts = (all: typeof KINDS, values: (number | null)[]): Part[] =>
   all.map((part, index) => ({ ...part, value: values[index] ?? 0 }));
 
 const instruction: Column<Misses | Prefetch> = {
-  ...{ title: "Instruction", width: 180, grow: 1, kind: "code" },
+  title: "Instruction",
+  width: 180,
+  grow: 1,
+  kind: "code",
   cell: (row) => row.instruction,
 };
 
@@ -73,7 +76,9 @@ function ByData({ study }: { study: Study }): VNode {
     return [
       figures(`${name} misses`, misses),
       {
-        ...{ title: `${name} kinds`, width: 110, grow: 1 },
+        title: `${name} kinds`,
+        width: 110,
+        grow: 1,
         cell: (row) => <StackedBar parts={parts(KINDS, row.levels[index].kinds)} of={most} />,
       },
       {
@@ -88,7 +93,10 @@ function ByData({ study }: { study: Study }): VNode {
     ];
   };
   const name: Column<Datum> = {
-    ...{ title: "Data", width: 220, grow: 3, order: (row) => row.name },
+    title: "Data",
+    width: 220,
+    grow: 3,
+    order: (row) => row.name,
     cell: ({ name, place }) =>
       place && place.function !== null ? <a href={codeLink(place)}>{name}</a> : name,
   };
@@ -130,7 +138,7 @@ function Studied({ study, params }: ViewProps & { study: Study }): VNode {
         tools={<Segments label="Sets show" param="sets" value={shows} options={options} />}
       >
         {study.caches.map((cache) => (
-          <SetMap {...{ cache, shows }} />
+          <SetMap cache={cache} shows={shows} />
         ))}
       </Card>
       <ByData study={study} />
@@ -151,7 +159,7 @@ export function Caches({ params }: ViewProps): VNode {
   return (
     <div class="cards">
       {study ? (
-        <Studied {...{ study, params }} />
+        <Studied study={study} params={params} />
       ) : (
         <Card title="Cache study" isWide>
           <Empty title="This profile has no cache study">

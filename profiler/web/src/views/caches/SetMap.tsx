@@ -13,7 +13,8 @@ const MOST_CELLS = 4096;
 export function SetMap({ cache, shows }: { cache: Cache; shows: "misses" | "accesses" }): VNode {
   const sets = cache.accesses.length;
   const each = Math.ceil(sets / MOST_CELLS);
-  const [cells, columns] = [Math.ceil(sets / each), Math.min(sets, sets > 1024 ? 128 : 64)];
+  const cells = Math.ceil(sets / each);
+  const columns = Math.min(sets, sets > 1024 ? 128 : 64);
   const { values, busiest, rects } = useMemo(() => {
     const values = Array.from({ length: cells }, (_, cell) =>
       sum(cache[shows].slice(cell * each, (cell + 1) * each)),
@@ -21,7 +22,10 @@ export function SetMap({ cache, shows }: { cache: Cache; shows: "misses" | "acce
     const busiest = greatestIndex(values)!;
     const rects = values.map((value, cell) => (
       <rect
-        {...{ x: cell % columns, y: Math.floor(cell / columns), width: 0.9, height: 0.9 }}
+        x={cell % columns}
+        y={Math.floor(cell / columns)}
+        width={0.9}
+        height={0.9}
         fill-opacity={0.06 + 0.94 * ratio(value, values[busiest]!)}
       />
     ));

@@ -91,7 +91,8 @@ export function FunctionPanel(props: { params: URLSearchParams; functions: Funct
       )}
       <div class="actions">
         {OPERATIONS.map(({ param, title, hint, isOfLibrary }) => {
-          const [value, others] = [isOfLibrary ? row.library : String(fn), params.getAll(param)];
+          const value = isOfLibrary ? row.library : String(fn);
+          const others = params.getAll(param);
           const kept = param === "focus" || param === "callers" ? [] : others;
           return (
             <button

@@ -35,17 +35,26 @@ function columnsOf(
   hasCauses: boolean,
 ): Column<Branch>[] {
   const share = (title: string, hint: string, cost: (row: Branch) => number): Column<Branch> => ({
-    ...{ title, hint, width: 132, kind: "figure", order: cost },
+    title,
+    hint,
+    width: 132,
+    kind: "figure",
+    order: cost,
     cell: (row) => <Share part={cost(row)} whole={whole} />,
   });
   const about = (row: Branch): FunctionRow => functions[row.fn]!;
   const text = (title: string, field: (row: FunctionRow) => string): Column<Branch> => ({
-    ...{ title, width: 110, grow: 1, kind: "faint" },
+    title,
+    width: 110,
+    grow: 1,
+    kind: "faint",
     cell: (row) => <span title={field(about(row))}>{field(about(row))}</span>,
     order: (row) => field(about(row)),
   });
   const name: Column<Branch> = {
-    ...{ title: "Function", width: 240, grow: shape === "flat" ? 1 : shape === "heavy" ? 2 : 5 },
+    title: "Function",
+    width: 240,
+    grow: shape === "flat" ? 1 : shape === "heavy" ? 2 : 5,
     order: (row) => about(row).name,
     cell: (row) => (
       <span
@@ -59,7 +68,9 @@ function columnsOf(
     ),
   };
   const why: Column<Branch> = {
-    ...{ title: "Why", hint: "The causes of its own cycles, on all its paths", width: 150 },
+    title: "Why",
+    hint: "The causes of its own cycles, on all its paths",
+    width: 150,
     cell: (row) => row.own !== null && <Why causes={about(row).causes} />,
   };
   const own = share("Self", "What its own instructions cost", (row) => row.own ?? 0);
@@ -85,11 +96,9 @@ function columnsOf(
 }
 
 function Outline({ params, mined, functions, matches, isRun }: ContentProps): VNode {
-  const [shape, whole, hasCauses] = [
-    shapeIn(params),
-    mined.root.total,
-    isTimed(useProfile()) && isRun,
-  ];
+  const shape = shapeIn(params);
+  const whole = mined.root.total;
+  const hasCauses = isTimed(useProfile()) && isRun;
   const roots = useMemo(() => SHAPES[shape](mined), [shape, mined]);
   const columns = useMemo(
     () => columnsOf(shape, functions, whole, hasCauses),
@@ -149,7 +158,10 @@ function Outline({ params, mined, functions, matches, isRun }: ContentProps): VN
   ) : (
     <div class="pane" onClick={onClick}>
       <Grid
-        {...{ columns, rows, selected, onKey }}
+        columns={columns}
+        rows={rows}
+        selected={selected}
+        onKey={onKey}
         label="Functions"
         sort={{ title, isReversed }}
         onSort={(sort) => adjust({ sort: sort.title, reversed: sort.isReversed ? 1 : null })}

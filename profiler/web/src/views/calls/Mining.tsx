@@ -43,8 +43,10 @@ function selectionOf(params: URLSearchParams, profile: Profile, tree: Tree, of: 
     scope: choiceIn(params, "scope", scopes, profile.mode),
     thread: numberIn(params, "thread"),
     privilege: params.get("privilege"),
-    ...{ focus: numbers("focus"), callers: numbers("callers") },
-    ...{ charge: numbers("charge"), remove: numbers("remove") },
+    focus: numbers("focus"),
+    callers: numbers("callers"),
+    charge: numbers("charge"),
+    remove: numbers("remove"),
     // An allocation is a row of the system beneath the function that asked for it.
     chargeLibraries: [...params.getAll("charge-library"), ...(of === "heap" ? [SYSTEM] : [])],
     flattenLibraries: params.getAll("flatten-library"),
@@ -93,7 +95,8 @@ function Weighed({ params, tools, Content, tree, of }: Props & { tree: Tree; of:
     return [...profile.functions, ...more];
   }, [profile, tree]);
   const selection = selectionOf(params, profile, tree, of);
-  const [key, search] = [JSON.stringify(selection), params.get("search") ?? ""];
+  const key = JSON.stringify(selection);
+  const search = params.get("search") ?? "";
   const mined = useMemo(
     () => mine(tree, JSON.parse(key) as Selection, (fn) => functions[fn]!.library),
     [tree, key, functions],
@@ -105,7 +108,8 @@ function Weighed({ params, tools, Content, tree, of }: Props & { tree: Tree; of:
   }, [functions, search]);
   const threads = useMemo(() => [...new Set(tree.thread)].sort((a, b) => a - b), [tree]);
   const threadOptions = threads.map((id): Option => [String(id), `Thread ${id}`]);
-  const [kept, whole] = [mined.root.total, mined.root.total + mined.omitted];
+  const kept = mined.root.total;
+  const whole = mined.root.total + mined.omitted;
   const isRun = of === "run" || of === "waits";
   const shared = { params, functions };
   return (
@@ -122,7 +126,9 @@ function Weighed({ params, tools, Content, tree, of }: Props & { tree: Tree; of:
         <Choice label="Count" param="by" value={selection.by} options={countOptions(tree.counts)} />
         {profile.marks && isRun && (
           <Choice
-            {...{ label: "Mark", param: "scope", value: selection.scope }}
+            label="Mark"
+            param="scope"
+            value={selection.scope}
             options={[
               ["whole", "Either"],
               ["marked", "Marked"],
@@ -132,12 +138,16 @@ function Weighed({ params, tools, Content, tree, of }: Props & { tree: Tree; of:
         )}
         {threads.length > 1 && (
           <Choice
-            {...{ label: "Thread", param: "thread", value: params.get("thread") ?? "" }}
+            label="Thread"
+            param="thread"
+            value={params.get("thread") ?? ""}
             options={[["", "All"], ...threadOptions]}
           />
         )}
         <Choice
-          {...{ label: "Privilege", param: "privilege", value: selection.privilege ?? "" }}
+          label="Privilege"
+          param="privilege"
+          value={selection.privilege ?? ""}
           options={[
             ["", "Either"],
             ["user", "User"],
@@ -153,7 +163,7 @@ function Weighed({ params, tools, Content, tree, of }: Props & { tree: Tree; of:
       <div class="split">
         <div class="pane results">
           {kept > 0 ? (
-            <Content {...shared} {...{ mined, matches, isRun }} />
+            <Content {...shared} mined={mined} matches={matches} isRun={isRun} />
           ) : (
             <Empty title={`No ${countName(selection.by)} here`}>
               Choose another count, or undo some of the filters above.

@@ -8,7 +8,8 @@ const SLIGHT = 0.002;
 
 /** For each function, that of the family of causes that took most of its own cycles. */
 export function useColours(): string[] {
-  const [profile, causes] = [useProfile(), useContext(CausesContext)];
+  const profile = useProfile();
+  const causes = useContext(CausesContext);
   return useMemo(() => {
     const time = (counts: number[]): number => countOf(profile, counts, timeCount(profile));
     return profile.functions.map((row) => {

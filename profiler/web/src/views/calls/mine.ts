@@ -48,8 +48,12 @@ interface Fate {
 }
 
 const newNode = (fn: number, parent: Node | null): Node => ({
-  ...{ fn, parent, children: new Map<number, Node>() },
-  ...{ own: 0, total: 0, calls: 0 },
+  fn,
+  parent,
+  children: new Map<number, Node>(),
+  own: 0,
+  total: 0,
+  calls: 0,
 });
 
 export function mine(tree: Tree, selection: Selection, libraryOf: (fn: number) => string): Mined {
@@ -105,7 +109,8 @@ export function mine(tree: Tree, selection: Selection, libraryOf: (fn: number) =
   });
 
   for (let path = fates.length - 1; path >= 0; path--) {
-    const [{ isBusy, isCharged, node }, above] = [fates[path]!, fates[tree.parent[path]!]];
+    const { isBusy, isCharged, node } = fates[path]!;
+    const above = fates[tree.parent[path]!];
     if (above) above.isBusy ||= isBusy;
     if (isBusy && !isCharged && node) halves.forEach((half) => (node.calls += half.calls[path]!));
   }

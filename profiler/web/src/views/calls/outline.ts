@@ -31,7 +31,8 @@ export const costly = (node: Node): Node[] =>
 
 export function flat({ root }: Mined): Branch[] {
   const rows = new Map<number, Branch>();
-  const [open, isOpen] = [[] as number[], new Set<number>()];
+  const open: number[] = [];
+  const isOpen = new Set<number>();
   const pending = [...root.children.values()].map((node) => ({ node, above: 0 }));
   for (let next; (next = pending.pop());) {
     const { fn, own, total, calls, children } = next.node;
@@ -88,7 +89,11 @@ export function heavy({ root, nodes }: Mined): Branch[] {
       const going = strands.filter(({ node }) => node.parent !== root);
       const climbed = (): Strand[] => going.map(({ node, cost }) => ({ node: node.parent!, cost }));
       const branch: Branch = {
-        ...{ fn, own: parent ? null : total, total, calls: null, ...under(parent) },
+        fn,
+        own: parent ? null : total,
+        total,
+        calls: null,
+        ...under(parent),
         isLeaf: going.length === 0,
         children: once(() => gather(climbed(), branch)),
       };
@@ -116,7 +121,8 @@ export function unfold(
   isOpen: (branch: Branch) => boolean,
   arrange: (branches: Branch[]) => Branch[],
 ): Branch[] {
-  const [rows, pending] = [[] as Branch[], arrange(roots).toReversed()];
+  const rows: Branch[] = [];
+  const pending = arrange(roots).toReversed();
   for (let row; (row = pending.pop());) {
     rows.push(row);
     if (!row.isLeaf && isOpen(row))

@@ -49,7 +49,8 @@ export function Banner({ row, code, by }: { row: Row; code: Code; by: string }):
     }
     case "call": {
       const { function: fn, calls, recursiveCalls, counts, isExact } = row.call;
-      const [callee, cost] = [profile.functions[fn]!, countOf(profile, counts, by)];
+      const callee = profile.functions[fn]!;
+      const cost = countOf(profile, counts, by);
       const hedge = !callee.address ? "an estimated " : isExact ? "" : "about ";
       const parts = [
         cost > 0 && `${hedge}${brief(cost)} ${countName(by)} (${percent(cost, whole)})`,

@@ -79,14 +79,18 @@ function Browser({ params, code, listing, by, show }: Props): VNode {
       <div class="split panes">
         {show !== "assembly" && (
           <Pane
-            {...{ code, by, ...sourcePane }}
+            code={code}
+            by={by}
+            {...sourcePane}
             isSource
             isLinked={(row) => row.kind === "line" && keys.includes(row.key)}
           />
         )}
         {show !== "source" && (
           <Pane
-            {...{ code, by, isSource: false }}
+            code={code}
+            by={by}
+            isSource={false}
             {...pane(
               assembly,
               assembly.findIndex((row) => "cost" in row && row.cost === instruction),
@@ -98,7 +102,8 @@ function Browser({ params, code, listing, by, show }: Props): VNode {
         )}
       </div>
       <Inspector
-        {...{ code, instruction }}
+        code={code}
+        instruction={instruction}
         line={key && line?.kind === "line" ? line.cost : undefined}
       />
     </>
@@ -117,10 +122,8 @@ function whyNoSource(listing: Listing): string | null {
 export function CodeView({ params }: ViewProps): VNode {
   const profile = useProfile();
   const code = useBlock<Code>("code");
-  const [by, search] = [
-    choiceIn(params, "by", profile.counts, usualCount(profile)),
-    params.get("search") ?? "",
-  ];
+  const by = choiceIn(params, "by", profile.counts, usualCount(profile));
+  const search = params.get("search") ?? "";
   const ranked = useMemo(() => {
     const all = profile.functions.map((row, fn) => ({
       row,
@@ -138,7 +141,8 @@ export function CodeView({ params }: ViewProps): VNode {
   if (!code) return <Unpacking />;
 
   const { row, fn, cost } = current;
-  const [listing, whole] = [code.listings[fn], countOf(profile, covered(profile).counts, by)];
+  const listing = code.listings[fn];
+  const whole = countOf(profile, covered(profile).counts, by);
   const show = listing?.sections.length
     ? choiceIn(
         params,
@@ -192,7 +196,7 @@ export function CodeView({ params }: ViewProps): VNode {
         </div>
         <div class="pane">
           {listing ? (
-            <Browser key={fn} {...{ params, code, listing, by, show }} />
+            <Browser key={fn} params={params} code={code} listing={listing} by={by} show={show} />
           ) : (
             <Empty title="This function is not in the page">
               {`A page holds the code of the hottest functions. \`porbeagle annotate PROFILE ${row.address}\` lists this one.`}

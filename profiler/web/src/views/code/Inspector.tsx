@@ -62,7 +62,7 @@ export function Inspector({ code, instruction, line }: Props): VNode {
   return (
     <section class="inspector" aria-label="Selection">
       {instruction ? (
-        <Meaning {...{ code, instruction }} />
+        <Meaning code={code} instruction={instruction} />
       ) : (
         <p class="faint">This line has no code of its own.</p>
       )}

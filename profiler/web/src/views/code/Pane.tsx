@@ -64,12 +64,10 @@ export function Pane({ isSource, rows, code, by, selected, onSelect, isLinked }:
   const cost = (row: Costed): number => countOf(profile, row.cost.counts, by);
   const timing = (row: InstructionRow): Timing | undefined => code.timings[row.cost.timing ?? -1];
   const share: Column<Costed> = {
-    ...{
-      title: "Self",
-      hint: "Its share of the count in the whole run",
-      width: 58,
-      kind: "figure",
-    },
+    title: "Self",
+    hint: "Its share of the count in the whole run",
+    width: 58,
+    kind: "figure",
     cell: (row) =>
       cost(row) > 0 && <span title={exact(cost(row))}>{percent(cost(row), whole)}</span>,
   };
@@ -94,7 +92,10 @@ export function Pane({ isSource, rows, code, by, selected, onSelect, isLinked }:
       cell: (row) => <span class="faint">{row.cost.number || ""}</span>,
     },
     {
-      ...{ title: "Source", width: 200, grow: 1, kind: "code" },
+      title: "Source",
+      width: 200,
+      grow: 1,
+      kind: "code",
       cell: ({ cost: { number, text }, indent }) =>
         number === 0 ? (
           "(code that belongs to no line)"
@@ -111,7 +112,10 @@ export function Pane({ isSource, rows, code, by, selected, onSelect, isLinked }:
       cell: (row) => cycles(timing(row)?.latency ?? null),
     },
     {
-      ...{ title: "What it does", width: 150, grow: 1, kind: "faint" },
+      title: "What it does",
+      width: 150,
+      grow: 1,
+      kind: "faint",
       cell: (row) =>
         [code.meanings[row.cost.meaning ?? -1]?.[1], ...(timing(row)?.quirks ?? [])]
           .filter(Boolean)
@@ -122,11 +126,16 @@ export function Pane({ isSource, rows, code, by, selected, onSelect, isLinked }:
     share,
     ...why,
     {
-      ...{ title: "Ran", hint: "How often it ran", width: 60, kind: "figure" },
+      title: "Ran",
+      hint: "How often it ran",
+      width: 60,
+      kind: "figure",
       cell: (row) => hasRun(row.cost) && brief(countOf(profile, row.cost.counts, "instructions")),
     },
     {
-      ...{ title: "Address", kind: "code faint", cell: (row) => row.cost.address.slice(2) },
+      title: "Address",
+      kind: "code faint",
+      cell: (row) => row.cost.address.slice(2),
       width:
         8 *
           Math.max(
@@ -136,7 +145,10 @@ export function Pane({ isSource, rows, code, by, selected, onSelect, isLinked }:
         14,
     },
     {
-      ...{ title: "Instruction", width: 200, grow: 1, kind: "code" },
+      title: "Instruction",
+      width: 200,
+      grow: 1,
+      kind: "code",
       cell: (row) => (
         <>
           <i class="rails" style={{ width: px(6 * Math.min(row.depth, DEEPEST_RAIL)) }} />
@@ -149,7 +161,7 @@ export function Pane({ isSource, rows, code, by, selected, onSelect, isLinked }:
 
   const look = (row: Row, index: number): Look => {
     if (!("cost" in row))
-      return { class: `is-${row.kind}`, banner: <Banner {...{ row, code, by }} /> };
+      return { class: `is-${row.kind}`, banner: <Banner row={row} code={code} by={by} /> };
     const beginsGroup = row.kind === "instruction" && timing(row)?.beginsGroup;
     const classes = [
       hasRun(row.cost) || "idle",
@@ -174,7 +186,13 @@ export function Pane({ isSource, rows, code, by, selected, onSelect, isLinked }:
   return (
     <div class="listing" ref={box} style={{ "--pane": px(width) }}>
       <Grid
-        {...{ rows, heights, selected, onSelect, onKey, onOpen, look }}
+        rows={rows}
+        heights={heights}
+        selected={selected}
+        onSelect={onSelect}
+        onKey={onKey}
+        onOpen={onOpen}
+        look={look}
         label={isSource ? "Source" : "Assembly"}
         columns={(isSource ? source : assembly) as Column<Row>[]}
       />

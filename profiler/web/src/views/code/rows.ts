@@ -61,7 +61,8 @@ const callRows = (it: Instruction): Row[] =>
   (it.calls ?? []).map((call) => ({ kind: "call", call }));
 
 const loopRow = ({ instructions }: Listing, loop: Loop): Row => ({
-  ...{ kind: "loop", loop },
+  kind: "loop",
+  loop,
   start: instructions[loop.first]!.address,
 });
 

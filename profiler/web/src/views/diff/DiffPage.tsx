@@ -184,10 +184,8 @@ function Summary({ diff }: { diff: Diff }): VNode {
 
 function Functions({ diff, params }: ViewProps & { diff: Diff }): VNode {
   const keys = totalsOf(diff).map(([key]) => key);
-  const [by, part] = [
-    choiceIn(params, "by", keys, diff.by),
-    choiceIn(params, "part", ["self", "total"]),
-  ];
+  const by = choiceIn(params, "by", keys, diff.by);
+  const part = choiceIn(params, "part", ["self", "total"]);
   const search = params.get("search") ?? "";
   return (
     <div class="screen">
@@ -208,7 +206,7 @@ function Functions({ diff, params }: ViewProps & { diff: Diff }): VNode {
         </output>
       </div>
       <div class="pane results">
-        <FunctionTable {...{ diff, by, part, search }} />
+        <FunctionTable diff={diff} by={by} part={part} search={search} />
       </div>
     </div>
   );
@@ -220,7 +218,7 @@ export function DiffPage({ diff }: { diff: Diff }): VNode {
     {
       name: "functions",
       title: "Functions",
-      View: ({ params }) => <Functions {...{ diff, params }} />,
+      View: ({ params }) => <Functions diff={diff} params={params} />,
     },
   ];
   return (

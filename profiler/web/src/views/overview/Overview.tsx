@@ -38,7 +38,8 @@ const MISHAPS = ["l1d_misses", "l2_misses", "l1i_misses", "tlb_misses", "branch_
 function Totals({ profile }: { profile: Profile }): VNode {
   const count = (key: string): number => countOf(profile, covered(profile).counts, key);
   const [cycles, instructions] = [count("cycles"), count("instructions")];
-  const [read, written] = [count("bus_read_bytes"), count("bus_write_bytes")];
+  const read = count("bus_read_bytes");
+  const written = count("bus_write_bytes");
   return (
     <div class="stats wide">
       {isTimed(profile) && (
@@ -92,7 +93,8 @@ function Causes({ profile }: { profile: Profile }): VNode {
 }
 
 function Hottest({ profile }: { profile: Profile }): VNode {
-  const [by, colours] = [usualCount(profile), useColours()];
+  const by = usualCount(profile);
+  const colours = useColours();
   const whole = countOf(profile, covered(profile).counts, by);
   const rows = profile.functions
     .map((row, fn) => ({ row, fn, value: countOf(profile, row.own, by) }))

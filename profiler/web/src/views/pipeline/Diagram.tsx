@@ -19,9 +19,17 @@ const SHRUNK = 3;
 
 /** A stage that is only waiting is a line. The others are boxes with their letter. */
 const LOOKS: Record<string, string> = {
-  ...{ F: "box sky", D: "box blue", I: "box pink", E: "box orange", "?": "box yellow" },
-  ...{ C: "box green", X: "box green", T: "box grey" },
-  ...{ ".": "wait dotted grey", "=": "wait red", "-": "wait grey" },
+  F: "box sky",
+  D: "box blue",
+  I: "box pink",
+  E: "box orange",
+  "?": "box yellow",
+  C: "box green",
+  X: "box green",
+  T: "box grey",
+  ".": "wait dotted grey",
+  "=": "wait red",
+  "-": "wait grey",
 };
 
 interface Ruler {
@@ -55,7 +63,8 @@ function rule(rows: Execution[]): Ruler {
 }
 
 function Stage({ span, left }: { span: Span; left: Ruler["left"] }): VNode {
-  const [look = "box grey", from] = [LOOKS[span.letter], left.get(span.from)!];
+  const look = LOOKS[span.letter] ?? "box grey";
+  const from = left.get(span.from)!;
   return (
     <span
       class={`stage ${look}`}
@@ -86,7 +95,9 @@ export function Diagram({ rows }: { rows: Execution[] }): VNode {
   };
   const columns: Column<Execution>[] = [
     {
-      ...{ title: "Instruction", width: 230, kind: "code" },
+      title: "Instruction",
+      width: 230,
+      kind: "code",
       cell: (row) => (
         <span title={`${row.address}  ${row.text}`}>
           <span class="chain">{row.isOnChain && "◆"}</span>
@@ -102,8 +113,12 @@ export function Diagram({ rows }: { rows: Execution[] }): VNode {
       cell: charged,
     },
     {
-      ...{ title: "Cycle", head: marks, width: width + 24, grow: 1, kind: "chart" },
-      cell: (row) => row.spans.map((span) => <Stage {...{ span, left }} />),
+      title: "Cycle",
+      head: marks,
+      width: width + 24,
+      grow: 1,
+      kind: "chart",
+      cell: (row) => row.spans.map((span) => <Stage span={span} left={left} />),
     },
   ];
   const producers = rows[selected]?.producers ?? [];
@@ -127,7 +142,10 @@ export function Diagram({ rows }: { rows: Execution[] }): VNode {
         )}
       </ul>
       <Grid
-        {...{ columns, rows, selected, onSelect }}
+        columns={columns}
+        rows={rows}
+        selected={selected}
+        onSelect={onSelect}
         label="Pipeline"
         across={(row) => left.get(row.spans[0]?.from ?? 0) ?? 0}
         fit={Math.min(rows.length + 1, 24)}

@@ -16,10 +16,8 @@ const UNUSUAL = 1.3;
 
 function Loop({ loop, diagram }: { loop: HotLoop; diagram: Data }): VNode {
   const each = (total: number): number => total / (diagram.iterations ?? 1);
-  const [cycles, unit] = [
-    cyclesOf(diagram.causes),
-    diagram.iterations ? "cycles per iteration" : "cycles",
-  ];
+  const cycles = cyclesOf(diagram.causes);
+  const unit = diagram.iterations ? "cycles per iteration" : "cycles";
   const limits = diagram.limits.map(({ cycles, label, isBottleneck }) => ({
     label: isBottleneck ? <b>{capitalised(label)}</b> : capitalised(label),
     colour: isBottleneck ? "red" : "blue",
@@ -108,11 +106,16 @@ export function Pipelines({ params }: ViewProps): VNode {
           onSelect={(index) => go({ loop: index })}
           columns={[
             {
-              ...{ title: "Self", hint: "Without the loops within it", width: 58, kind: "figure" },
+              title: "Self",
+              hint: "Without the loops within it",
+              width: 58,
+              kind: "figure",
               cell: (it) => percent(it.cycles, whole),
             },
             {
-              ...{ title: "Loop", width: 80, grow: 1 },
+              title: "Loop",
+              width: 80,
+              grow: 1,
               cell: (it) => (
                 <span title={`${name(it)} ${it.place.source ?? ""} ${it.place.address}`}>
                   {name(it)} <span class="faint">{it.place.source ?? it.place.address}</span>

@@ -50,7 +50,8 @@ function measuresOf(rows: Combination[]): Measure[] {
       write: (time) => duration(time, 1),
     }));
   const counts = counted.map((key): Measure => ({
-    ...{ key, title: capitalised(countName(key)) },
+    key,
+    title: capitalised(countName(key)),
     value: (row) => countIn(row, key),
     write: (count) => (Number.isInteger(count) ? brief(count) : figure(count)),
   }));
@@ -118,11 +119,9 @@ function Plot({
 
 function Rows({ rows, measure }: { rows: Combination[]; measure: Measure }): VNode {
   const values = rows.flatMap((row) => measure.value(row) ?? []);
-  const [first, least, most] = [
-    values[0],
-    min(values),
-    values.reduce((most, it) => Math.max(most, it), 0),
-  ];
+  const first = values[0];
+  const least = min(values);
+  const most = values.reduce((most, it) => Math.max(most, it), 0);
   const change = (row: Combination): number | null => {
     const value = measure.value(row);
     return value === null || !first ? null : 100 * (value / first - 1);
@@ -146,7 +145,9 @@ function Rows({ rows, measure }: { rows: Combination[]; measure: Measure }): VNo
     ),
     { ...figures("Change", change, signedPercent, 84), hint: "From the first row that ran" },
     {
-      ...{ title: "", width: 100, grow: 1 },
+      title: "",
+      width: 100,
+      grow: 1,
       cell: (row) => (
         <StackedBar
           parts={[
@@ -199,9 +200,9 @@ function Results({ sweep, params }: ViewProps & { sweep: Sweep }): VNode {
         />
       </div>
       <div class="cards">
-        <Plot {...{ rows, measure, params }} />
+        <Plot rows={rows} measure={measure} params={params} />
         <Card title="Combinations" isWide>
-          <Rows {...{ rows, measure }} />
+          <Rows rows={rows} measure={measure} />
         </Card>
       </div>
     </div>
@@ -215,7 +216,7 @@ export function SweepPage({ sweep }: { sweep: Sweep }): VNode {
     {
       name: "sweep",
       title: "Sweep",
-      View: ({ params }: ViewProps) => <Results {...{ sweep, params }} />,
+      View: ({ params }: ViewProps) => <Results sweep={sweep} params={params} />,
     },
   ];
   return <Shell title={program} subtitle={subtitle} version={sweep.version} tabs={tabs} />;

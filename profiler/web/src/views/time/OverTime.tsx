@@ -60,7 +60,8 @@ function seriesOf(
 
 export function OverTime({ params }: ViewProps): VNode {
   const profile = useProfile();
-  const [tree, cursor] = [useBlock<Tree>("tree-run"), useCursor()];
+  const tree = useBlock<Tree>("tree-run");
+  const cursor = useCursor();
   const series = useMemo(() => seriesOf(profile), [profile]);
   const { megahertz, busPeak } = profile.machine;
   const unit = isTimed(profile) ? megahertz : 1;
@@ -74,7 +75,8 @@ export function OverTime({ params }: ViewProps): VNode {
         <Chart
           label={title}
           series={lines}
-          {...{ x, cursor }}
+          x={x}
+          cursor={cursor}
           writeY={(it) => trimmed(figure(it))}
           height={124}
           {...more}
@@ -110,12 +112,13 @@ export function OverTime({ params }: ViewProps): VNode {
             <Chart
               label="Stack depth"
               series={series.depth}
-              {...{ x, cursor }}
+              x={x}
+              cursor={cursor}
               writeY={exact}
               height={124}
               isWhole
             />
-            {tree && <Stacks {...{ tree, x, cursor }} fn={chosen ? fn : null} />}
+            {tree && <Stacks tree={tree} x={x} cursor={cursor} fn={chosen ? fn : null} />}
             <p class="about">
               From {counted(profile.samples.length, "sample")}, evenly spaced in instructions. The
               depth counts recursion in full, and the boxes fold it.

@@ -30,7 +30,8 @@ interface Run {
 
 /** Neighbouring samples share a box for as many levels as their stacks agree. */
 function runsOf(tree: Tree, samples: { time: number; path: number }[]): Run[] {
-  const [runs, open] = [[] as Run[], [] as Run[]];
+  const runs: Run[] = [];
+  const open: Run[] = [];
   samples.forEach(({ time, path }, index) => {
     const stack = stackOf(tree, path)
       .slice(0, MOST_LEVELS)
@@ -58,7 +59,8 @@ export function Stacks({
   cursor: Cursor;
   fn: number | null;
 }): VNode {
-  const [profile, colours] = [useProfile(), useColours()];
+  const profile = useProfile();
+  const colours = useColours();
   const [box, { width }] = useSize();
   const samples = useMemo(
     () =>

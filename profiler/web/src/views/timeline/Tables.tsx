@@ -68,19 +68,17 @@ function RecordList({ records, indices, selected, onJump }: Props): VNode {
       width: 200,
       grow: 1,
       kind: "code",
-      cell: (index) => <Description {...{ records, index }} />,
+      cell: (index) => <Description records={records} index={index} />,
     },
     figures("CPU time", (index) => records.cpuTime[index], length, 88),
     figures("Wait time", (index) => records.waitTime[index], length, 88),
   ];
   return (
     <Grid
-      {...{
-        rows,
-        columns,
-        label: "Records",
-        selected: indices[place] === selected ? place - first : -1,
-      }}
+      rows={rows}
+      columns={columns}
+      label="Records"
+      selected={indices[place] === selected ? place - first : -1}
       onSelect={(row) => onJump(rows[row]!)}
     />
   );

@@ -129,12 +129,11 @@ function Timeline({
   const profile = useProfile();
   const records = useMemo(() => unpack(packed), [packed]);
   const filter: Filter = {
-    ...{ hidden: params.getAll("hide"), search: params.get("search") ?? "" },
-    ...{
-      thread: numberIn(params, "thread"),
-      cpu: numberIn(params, "cpu"),
-      within: numberIn(params, "within"),
-    },
+    hidden: params.getAll("hide"),
+    search: params.get("search") ?? "",
+    thread: numberIn(params, "thread"),
+    cpu: numberIn(params, "cpu"),
+    within: numberIn(params, "within"),
   };
   const key = JSON.stringify(filter);
   const { passes, indices, tracks, sought } = useMemo(() => {
@@ -161,7 +160,9 @@ function Timeline({
   const selected = wanted !== null && wanted in records.origin ? wanted : null;
 
   const onJump = (index: number): void => {
-    const [start, end, length] = [records.start[index]!, records.end[index]!, span[1] - span[0]];
+    const start = records.start[index]!;
+    const end = records.end[index]!;
+    const length = span[1] - span[0];
     const fitting = clamp(
       length,
       1.5 * (end - start),
@@ -180,14 +181,16 @@ function Timeline({
     if (place in indices) onJump(indices[place]!);
   };
   const isAlike = (index: number): boolean => {
-    const [one, other] = [originOf(records, index), originOf(records, selected!)];
+    const one = originOf(records, index);
+    const other = originOf(records, selected!);
     return one.kind === other.kind && one.name === other.name;
   };
-  const [total, onFit] = [records.origin.length, (): void => onMove(whole)];
+  const total = records.origin.length;
+  const onFit = (): void => onMove(whole);
   return (
     <div class="screen">
       <div class="toolbar">
-        <Filters {...{ filter, system, records }} />
+        <Filters filter={filter} system={system} records={records} />
         <span class="end" />
         <button onClick={() => onMove(zoomed(span, 0.5))}>Zoom in</button>
         <button onClick={() => onMove(zoomed(span, 2))}>Zoom out</button>
@@ -195,7 +198,13 @@ function Timeline({
       </div>
       <div class="pane results upper">
         <Tracks
-          {...{ records, tracks, span, selected, onMove, onFit, megahertz: clockRate(profile) }}
+          records={records}
+          tracks={tracks}
+          span={span}
+          selected={selected}
+          onMove={onMove}
+          onFit={onFit}
+          megahertz={clockRate(profile)}
           onSelect={(record) => adjust({ record })}
           onStep={(direction) => step(direction, () => true)}
         />
@@ -216,9 +225,18 @@ function Timeline({
         />
       </footer>
       <div class="split lower">
-        <Tables {...{ params, records, passes, indices, selected, onJump }} />
+        <Tables
+          params={params}
+          records={records}
+          passes={passes}
+          indices={indices}
+          selected={selected}
+          onJump={onJump}
+        />
         <Details
-          {...{ records, tree, selected }}
+          records={records}
+          tree={tree}
+          selected={selected}
           onStep={(direction) => step(direction, isAlike)}
         />
       </div>
@@ -227,14 +245,19 @@ function Timeline({
 }
 
 function Traced({ params, system }: ViewProps & { system: System }): VNode {
-  const [packed, tree] = [useBlock<PackedRecords>("records"), useBlock<Tree>("tree-run")];
-  return packed && tree ? <Timeline {...{ params, system, packed, tree }} /> : <Unpacking />;
+  const packed = useBlock<PackedRecords>("records");
+  const tree = useBlock<Tree>("tree-run");
+  return packed && tree ? (
+    <Timeline params={params} system={system} packed={packed} tree={tree} />
+  ) : (
+    <Unpacking />
+  );
 }
 
 export function TimelineView({ params }: ViewProps): VNode {
   const { system } = useProfile();
   return system ? (
-    <Traced {...{ params, system }} />
+    <Traced params={params} system={system} />
   ) : (
     <Empty title="This profile has no system trace">
       Record it with `--mode system-trace` to see threads, system calls, faults, interrupts and sign

@@ -13,7 +13,8 @@ const DRAG = 4;
 
 /** `span` scaled about the time that lies at `pivot` of its length. */
 export function zoomed([from, to]: Span, factor: number, pivot = 0.5): Span {
-  const [fixed, length] = [from + pivot * (to - from), (to - from) * factor];
+  const fixed = from + pivot * (to - from);
+  const length = (to - from) * factor;
   return [fixed - pivot * length, fixed + (1 - pivot) * length];
 }
 
@@ -134,7 +135,8 @@ export function Tracks({ onMove, onFit, onSelect, onStep, ...scene }: Props): VN
         <canvas
           ref={canvas}
           style={{ width: px(width), height: px(height) }}
-          {...{ onWheel, onPointerMove }}
+          onWheel={onWheel}
+          onPointerMove={onPointerMove}
           onPointerDown={(event) => {
             drag.current = { x: event.clientX, y: event.clientY, span, scrolled, hasMoved: false };
             event.currentTarget.setPointerCapture(event.pointerId);

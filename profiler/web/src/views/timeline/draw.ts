@@ -84,7 +84,8 @@ function drawLane(pen: CanvasRenderingContext2D, scene: Scene, lane: Lane, top: 
     const left = Math.max(GUTTER - 20, across(records.start[index]!));
     return [left, Math.max(left + 1, Math.min(width + 20, across(records.end[index]!)))];
   };
-  const [isRun, own] = [lane.kind === "interval", colour(lookOf(lane.kind).colour)];
+  const isRun = lane.kind === "interval";
+  const own = colour(lookOf(lane.kind).colour);
   const icons: number[] = [];
   let place = Math.max(0, bisectLeft(lane.starts, from) - 1);
   while (place < lane.records.length && lane.starts[place]! <= to) {

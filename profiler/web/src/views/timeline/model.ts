@@ -41,7 +41,8 @@ export interface Records extends PackedRecords {
 }
 
 export function unpack(packed: PackedRecords): Records {
-  const [start, end] = [new Float64Array(packed.step.length), new Float64Array(packed.step.length)];
+  const start = new Float64Array(packed.step.length);
+  const end = new Float64Array(packed.step.length);
   let time = 0;
   packed.step.forEach((step, index) => {
     start[index] = time += step;
@@ -107,7 +108,8 @@ export function layOut(records: Records, indices: number[], threads: Thread[]): 
     (it) => byThread.get(it.thread)?.[KINDS.indexOf(lookOf(it.kind))],
   );
   for (const index of indices) {
-    const [lanes, start] = [homes[records.origin[index]!]!, records.start[index]!];
+    const lanes = homes[records.origin[index]!]!;
+    const start = records.start[index]!;
     let lane =
       lanes.find((it) => records.end[it.records.at(-1)!]! <= start) ?? lanes[MOST_LANES - 1];
     if (!lane)
