@@ -49,7 +49,8 @@ async function assertAgrees(page, profile, options, by) {
     const closed = page.locator("[aria-expanded=false] .twisty");
     while ((await closed.count()) > 0) await closed.first().dispatchEvent("click");
     const shown = (await rowsOf(page, "Functions")).map((row) => ({
-      ...{ level: row.level, name: row.Function },
+      level: row.level,
+      name: row.Function,
       figures: Object.keys(fields).map((title) => row[title] || "0"),
     }));
     const view = `report ${profile}.profile --format json --hide-below 0 --group function --view ${shape.toLowerCase()}`;
@@ -57,7 +58,8 @@ async function assertAgrees(page, profile, options, by) {
       (it) => it.library !== null && it.total[by] > 0,
     );
     const expected = rows.map((row) => ({
-      ...{ level: row.depth + 1, name: row.name },
+      level: row.depth + 1,
+      name: row.name,
       figures: Object.values(fields).map((field) => exact(row[field][by] ?? row[field])),
     }));
     assert.ok(expected.length > 0);
@@ -169,4 +171,40 @@ test("the depth of the stack counts recursion in full", async () => {
   // `_start`, 200 of `down`, and `leaf`.
   assert.equal(Math.max(...depths), 202);
   await says(page.locator(".trail"), "_start");
+});
+
+test("Back brings the selection and the search back", async () => {
+  const page = await open("calls", "functions");
+  await click(page, row(page, "leaf"));
+  await page.getByLabel("Count").selectOption("instructions");
+  await page.getByRole("searchbox").fill("odd");
+  await page.goBack();
+  await settled(page);
+  assert.equal(await page.getByRole("searchbox").inputValue(), "");
+  await click(page, button(page, "Flat"));
+  await click(page, row(page, "odd"));
+  await page.goBack();
+  await settled(page);
+  await says(chosen(page, "Functions"), "leaf");
+});
+
+test("the selected function follows to the flame graph, whose key has its colours", async () => {
+  const page = await open("calls", "functions");
+  await click(page, row(page, "leaf"));
+  await press(page, "3");
+  await says(page.locator(".status output"), "leaf: ");
+  const colours = (selector) =>
+    page
+      .locator(selector)
+      .evaluateAll((all) => all.map((it) => getComputedStyle(it).backgroundColor));
+  await page.mouse.move(0, 0);
+  const key = await colours(".swatch");
+  assert.ok((await colours(".frame")).every((colour) => key.includes(colour)));
+});
+
+test("the system's rows are marked as estimates, and have no misses of 0", async () => {
+  const page = await open("calls", "functions?search=getpid");
+  assert.equal((await rowsOf(page, "Functions"))[0].Source, "estimate");
+  await click(page, row(page, "[syscall getpid]"));
+  await says(page.getByRole("complementary"), "L2 misses–");
 });

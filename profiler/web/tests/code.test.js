@@ -91,7 +91,8 @@ for (const [name, latency] of [
 }
 
 test("the cache view has the study of the JSON report", async () => {
-  const [page, study] = [await open("packets", "caches"), packets.cache_study];
+  const page = await open("packets", "caches");
+  const study = packets.cache_study;
   const [first] = await rowsOf(page, "Misses by data");
   assert.deepEqual(
     [first.Data, first["L2 misses"]],
@@ -124,4 +125,16 @@ test("the charts over time share a cursor, and show the rate of a steady loop", 
   await page.getByRole("img", { name: "Instructions per cycle" }).hover();
   await says(region(page, "Instructions per cycle").locator(".readout"), "IPC0.6");
   await says(region(page, "Bus traffic").locator(".readout"), "Read0Written0");
+});
+
+test("a long name leaves room for its line", async () => {
+  const name = "long_".repeat(30);
+  write(
+    "long.s",
+    `_start: bl ${name}\nli r0,1\nli r3,0\nsc\n.type ${name},@function\n${name}: li r3,9000\nmtctr r3\n1: bdnz 1b\nblr`,
+  );
+  record("long", "run", "long.s");
+  const loops = grid(await open("long", "pipeline"), "Hot loops");
+  const line = await loops.getByText("long.s:8").boundingBox();
+  assert.ok(line.x + line.width <= (await loops.boundingBox()).width);
 });

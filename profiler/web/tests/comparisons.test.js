@@ -55,7 +55,8 @@ test("a sweep plots a line for each value of its other settings", async () => {
   write("strides.s", porbeagle("demo strides --source"));
   const vary = "--cpu g4,g5 --vary l1d.size=16KiB,32KiB,64KiB";
   porbeagle(`sweep -q ${vary} --html sweep.html --json sweep.json strides.s`);
-  const [page, rows] = [await open("sweep"), JSON.parse(read("sweep.json"))];
+  const page = await open("sweep");
+  const rows = JSON.parse(read("sweep.json"));
   const plot = page.getByRole("img", { name: "Plot" });
   assert.deepEqual(
     [await plot.locator("path").count(), await plot.locator("circle").count()],
@@ -75,4 +76,12 @@ test("a sweep plots a line for each value of its other settings", async () => {
     shown,
     rows.map((row) => exact(row.totals.l1d_misses)),
   );
+});
+
+test("a sweep gives the whole reason for a failure, and no empty plot", async () => {
+  write("crash.s", "_start: li r3,0\nlwz r3,0(r3)");
+  porbeagle("sweep -q --cpu g4,g5 --html failed.html crash.s", { status: 139 });
+  const page = await open("failed");
+  await says(page.getByRole("alert").last(), "cpu=g5 failed: killed by SIGSEGV");
+  assert.equal(await page.getByRole("img", { name: "Plot" }).count(), 0);
 });

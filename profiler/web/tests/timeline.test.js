@@ -135,3 +135,47 @@ test("a million records cost no more to draw than the pixels in sight", async ()
   await page.getByRole("complementary").getByText("close(-800000) = EBADF").waitFor();
   assert.ok((await page.locator("*").count()) < 1000);
 });
+
+test("Back undoes a zoom, even after a move that changed nothing", async () => {
+  const page = await open("player", "timeline?from=1000&to=90000");
+  const before = await status(page).textContent();
+  await click(page, button(page, "Faults"));
+  await span(page, () => button(page, "Fit").click());
+  await click(page, button(page, "Fit"));
+  await page.goBack();
+  await settled(page);
+  assert.equal(await status(page).textContent(), before);
+});
+
+test("a record that a filter hides is no longer selected", async () => {
+  const page = await open("player", "timeline");
+  await click(page, total(page, "access"));
+  await says(details(page), "estimated");
+  await click(page, button(page, "System calls"));
+  await says(details(page), "on 2 CPUs");
+});
+
+test("the rows of a system call and of a wait lead to their records", async () => {
+  const follow = async (link) => {
+    const page = await open("player", `functions?${link}`);
+    await grid(page, "Functions").press("ArrowDown");
+    await click(page, page.getByRole("complementary").getByRole("link", { name: "Timeline" }));
+    return rowsOf(page, "Totals");
+  };
+  const calls = (await follow("search=syscall+access")).filter((it) => !it.Kind.includes("Run"));
+  assert.deepEqual(
+    calls.map((it) => [it.Name, it.Count]),
+    [["access", "320"]],
+  );
+  const waits = await follow("of=waits&search=blocked-on-lock");
+  assert.deepEqual(
+    waits.map((it) => it.Name),
+    ["ended: blocked-on-lock"],
+  );
+});
+
+test("without cycles, a system call has no CPU time", async () => {
+  record("untimed", "demo", "system-trace --fidelity count");
+  const rows = await rowsOf(await open("untimed", "timeline"), "Totals");
+  assert.equal(rows.find((row) => row.Name === "access")["CPU time"], "–");
+});

@@ -2,8 +2,10 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import {
   button,
+  chosen,
   click,
   exact,
+  grid,
   open,
   porbeagle,
   press,
@@ -151,4 +153,31 @@ test("a link that makes no sense still shows a view", async () => {
     const text = await (await open("traced", view + odd)).locator("main").textContent();
     assert.doesNotMatch(text, /^$|NaN|undefined|cannot be shown/, view);
   }
+});
+
+test("the totals keep to one line on a laptop, and a phone shows every tab", async () => {
+  const boxes = (page, selector) =>
+    page
+      .locator(selector)
+      .evaluateAll((all) => all.map((it) => it.getBoundingClientRect().toJSON()));
+  const laptop = await open("g5", "", { viewport: { width: 1280, height: 720 } });
+  assert.equal(new Set((await boxes(laptop, ".stat")).map((it) => it.top)).size, 1);
+  const phone = await open("g5", "time", { viewport: { width: 420, height: 900 } });
+  assert.ok((await boxes(phone, "nav a")).every((it) => it.right <= 420));
+  const [title] = await boxes(phone, ".card h2");
+  const [legend] = await boxes(phone, ".readout");
+  assert.ok(title.bottom <= legend.top);
+});
+
+test("a run that recorded nothing says so, and gives no rates", async () => {
+  const text = await (await open("nothing")).locator("main").textContent();
+  assert.match(text, /No instruction was recorded/);
+  assert.doesNotMatch(text, /0\.00/);
+});
+
+test("the pipeline opens at a loop of the selected function", async () => {
+  const page = await open("straddle", "code?search=sum_a");
+  await click(page, grid(page, "Functions").getByText("sum_a"));
+  await press(page, "5");
+  await says(chosen(page, "Hot loops"), "sum_a");
 });

@@ -74,3 +74,7 @@ const COUNT_NAMES: Record<string, string> = {
 };
 
 export const countName = (key: string): string => COUNT_NAMES[key] ?? key.replaceAll("_", " ");
+
+/** As one word of a shell's command. */
+export const quoted = (text: string): string =>
+  /^[\w.:]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;

@@ -25,7 +25,7 @@ const SHARED = [
   "flatten-library",
 ];
 
-function current(): Route {
+export function current(): Route {
   const [, view = "", query] = /^#\/([^?]*)\??(.*)$/.exec(location.hash) ?? [];
   return { view, params: new URLSearchParams(query) };
 }

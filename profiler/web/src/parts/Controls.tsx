@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { capitalised, countName } from "../lib/format";
-import { adjust, go } from "../lib/route";
+import { adjust, current, go } from "../lib/route";
 
 export type Option = readonly [value: string, title: string];
 
@@ -46,11 +46,12 @@ export function Segments({ label, param, value, options }: Props): VNode {
   );
 }
 
-/** Sets the parameter `search`. The address follows typing a moment late, so it does not rule. */
+/** Sets the parameter `search`. */
 export function Search({ label, value }: { label: string; value: string }): VNode {
   const input = useRef<HTMLInputElement>(null);
   useEffect(() => {
-    if (input.current !== document.activeElement) input.current!.value = value;
+    // `value` follows typing a moment late, but the address does so at once.
+    input.current!.value = current().params.get("search") ?? "";
   }, [value]);
   return (
     <input

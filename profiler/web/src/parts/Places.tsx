@@ -9,6 +9,12 @@ import type { Column } from "./Grid";
 export const codeLink = (place: Pick<Place, "function" | "address">): string =>
   link({ fn: place.function, at: place.address, line: null }, "code");
 
+/** To its code, or to its row if it is the system's and has none. */
+export const functionLink = (profile: Profile, fn: number): string =>
+  profile.functions[fn]?.address
+    ? link({ fn, at: null, line: null }, "code")
+    : link({ fn }, "functions");
+
 export const timelineLink = (fn: number): string => link({ within: fn }, "timeline");
 
 export function openCode({ place }: { place: Place | null }): void {

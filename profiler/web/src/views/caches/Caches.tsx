@@ -103,7 +103,7 @@ function ByData({ study }: { study: Study }): VNode {
   const columns = [
     name,
     figures<Datum>("Size", (row) => row.largest, bytes, 88),
-    ...level(0, "L1"),
+    ...level(0, "L1d"),
     ...level(1, "L2"),
   ];
   return (

@@ -1,11 +1,12 @@
 // The tree as a flame graph, with callers above what they called.
 
+import { greatest } from "d3-array";
 import type { VNode } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { FAMILIES } from "../../lib/causes";
 import { isTimed, useProfile } from "../../lib/context";
 import { exact, percent } from "../../lib/format";
-import { adjust } from "../../lib/route";
+import { adjust, numberIn } from "../../lib/route";
 import { px, useSize } from "../../lib/size";
 import { Legend } from "../../parts/Bars";
 import type { ViewProps } from "../../parts/Shell";
@@ -57,12 +58,23 @@ function neighbour(node: Node, key: string): Node | null | undefined {
   }[key];
 }
 
-function Graph({ mined, functions, matches }: ContentProps): VNode {
+function Graph({ params, mined, functions, matches }: ContentProps): VNode {
   const { root } = mined;
   const hasCauses = isTimed(useProfile());
   const [element, { width }] = useSize();
-  const [state, setState] = useState({ root, zoomed: root, selected: root });
-  const { zoomed, selected } = state.root === root ? state : { zoomed: root, selected: root };
+  const [state, setState] = useState({ root, zoomed: root, picked: root });
+  const { zoomed, picked } = state.root === root ? state : { zoomed: root, picked: root };
+  // A function that was selected elsewhere stands for its widest box.
+  const fn = numberIn(params, "fn") ?? root.fn;
+  const widest = useMemo(
+    () =>
+      greatest(
+        mined.nodes.filter((it) => it.fn === fn),
+        (it) => it.total,
+      ),
+    [mined, fn],
+  );
+  const selected = picked.fn === fn ? picked : (widest ?? root);
   const boxes = useMemo(() => layOut(zoomed, width - 24), [zoomed, width]);
   const colours = useColours();
   useEffect(() => {
@@ -75,7 +87,7 @@ function Graph({ mined, functions, matches }: ContentProps): VNode {
     `${exact(node.own)} of them its own`;
   const select = (node: Node, zooms: boolean): void => {
     const isShown = boxes.some((box) => box.node === node);
-    setState({ root, selected: node, zoomed: zooms || !isShown ? node : zoomed });
+    setState({ root, picked: node, zoomed: zooms || !isShown ? node : zoomed });
     adjust({ fn: node === root ? null : node.fn });
   };
   const onKeyDown = (event: KeyboardEvent): void => {
@@ -115,7 +127,7 @@ function Graph({ mined, functions, matches }: ContentProps): VNode {
           ))}
         </div>
       </div>
-      <footer class="status">
+      <footer class="status pale">
         <output>{describe(selected)}</output>
         <span class="faint">Click twice, or press Enter, to zoom. Escape zooms out.</span>
         {hasCauses && (

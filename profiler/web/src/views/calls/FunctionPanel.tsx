@@ -59,16 +59,17 @@ export function FunctionPanel(props: { params: URLSearchParams; functions: Funct
       </aside>
     );
   }
-  const counts = profile.counts.map((key): Fact => [
-    capitalised(countName(key)),
-    exact(countOf(profile, row.own, key)),
-  ]);
+  // What is not simulated has only the few counts that are estimated for it.
+  const counts = profile.counts.map((key): Fact => {
+    const count = countOf(profile, row.own, key);
+    return [capitalised(countName(key)), row.isSimulated || count > 0 ? exact(count) : "–"];
+  });
   const isOfRun = fn < profile.functions.length;
   return (
     <aside class="panel" aria-label="Function">
       <h2 class="name">{row.fullName}</h2>
       <p class="faint">{[row.source, row.library, row.address].filter(Boolean).join(" · ")}</p>
-      {!row.isSimulated && (
+      {isOfRun && !row.isSimulated && (
         <p class="callout">
           {row.address
             ? "It ran on the host, and its work is in no count."
@@ -82,7 +83,7 @@ export function FunctionPanel(props: { params: URLSearchParams; functions: Funct
           {profile.system && <a href={timelineLink(fn)}>Timeline</a>}
         </p>
       )}
-      {!isOfRun && (
+      {!isOfRun && profile.system && (
         <p class="links">
           <a href={link({ search: row.name.slice(1, -1).replace("waiting: ", "") }, "timeline")}>
             Timeline

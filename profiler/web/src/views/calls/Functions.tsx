@@ -54,7 +54,7 @@ function columnsOf(
   const name: Column<Branch> = {
     title: "Function",
     width: 240,
-    grow: shape === "flat" ? 1 : shape === "heavy" ? 2 : 5,
+    grow: shape === "tree" ? 5 : 3,
     order: (row) => about(row).name,
     cell: (row) => (
       <span
@@ -76,23 +76,21 @@ function columnsOf(
   const own = share("Self", "What its own instructions cost", (row) => row.own ?? 0);
   const total = share("Total", "With all that it called", (row) => row.total);
   const calls = figures<Branch>("Calls", (row) => row.calls, exact, 92);
-  return [
-    ...(shape === "heavy"
-      ? [
-          share(
-            "Self",
-            "Under a function, the part of its cost that came by each caller",
-            (row) => row.total,
-          ),
-        ]
-      : shape === "tree"
-        ? [total, own, calls]
-        : [own, total, calls]),
-    name,
-    ...(hasCauses && shape !== "tree" ? [why] : []),
-    text("Source", (row) => row.source ?? ""),
-    ...(shape === "tree" ? [] : [text("Library", (row) => row.library)]),
-  ];
+  const byCaller = share(
+    "Self",
+    "Under a function, the part of its cost that came by each caller",
+    (row) => row.total,
+  );
+  const source = text(
+    "Source",
+    (row) => row.source ?? (row.isSimulated ? "" : row.address ? "not simulated" : "estimate"),
+  );
+  const rest = [...(hasCauses ? [why] : []), source, text("Library", (row) => row.library)];
+  return {
+    flat: [own, total, calls, name, ...rest],
+    heavy: [byCaller, name, ...rest],
+    tree: [total, own, calls, name, source],
+  }[shape];
 }
 
 function Outline({ params, mined, functions, matches, isRun }: ContentProps): VNode {
@@ -135,7 +133,8 @@ function Outline({ params, mined, functions, matches, isRun }: ContentProps): VN
   }, [mined, roots, shape, whole, matches, toggled, columns, title, isReversed]);
 
   const fn = numberIn(params, "fn");
-  const index = rows.indexOf(picked!);
+  // A function may have many rows. Back can change it, and leave the picked one behind.
+  const index = picked?.fn === fn ? rows.indexOf(picked) : -1;
   const selected = index >= 0 ? index : rows.findIndex((row) => row.fn === fn);
   const select = (row: Branch): void => {
     setPicked(row);

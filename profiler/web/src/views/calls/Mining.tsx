@@ -83,9 +83,11 @@ interface Props {
 function Weighed({ params, tools, Content, tree, of }: Props & { tree: Tree; of: string }): VNode {
   const profile = useProfile();
   const functions = useMemo(() => {
-    const blank = { library: SYSTEM, source: null, address: null, isSimulated: false };
     const more = tree.moreFunctions.map((name): FunctionRow => ({
-      ...blank,
+      library: SYSTEM,
+      source: "",
+      address: null,
+      isSimulated: false,
       name,
       fullName: name,
       calls: 0,

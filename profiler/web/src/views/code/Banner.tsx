@@ -8,6 +8,7 @@ import { baseName, brief, counted, countName, figure, percent, ratio } from "../
 import { link } from "../../lib/route";
 import { Advice } from "../../parts/Advice";
 import { ROW_HEIGHT } from "../../parts/Grid";
+import { functionLink } from "../../parts/Places";
 import { Prose } from "../../parts/Text";
 import type { Row } from "./rows";
 
@@ -59,12 +60,7 @@ export function Banner({ row, code, by }: { row: Row; code: Code; by: string }):
       ];
       return (
         <span>
-          →{" "}
-          {callee.address ? (
-            <a href={link({ fn, at: null, line: null })}>{callee.name}</a>
-          ) : (
-            callee.name
-          )}
+          → {callee.address ? <a href={functionLink(profile, fn)}>{callee.name}</a> : callee.name}
           {": " + parts.filter(Boolean).join(", ")}
         </span>
       );

@@ -158,8 +158,10 @@ export function CodeView({ params }: ViewProps): VNode {
           {row.name}
         </h2>
         <span class="faint">
-          {percent(cost, whole)} of {profile.mode === "marked" && "marked "}
-          {countName(by)}, {counted(row.calls, "call")}. {listing && whyNoSource(listing)}
+          {row.isSimulated
+            ? `${percent(cost, whole)} of ${profile.mode === "marked" ? "marked " : ""}${countName(by)}`
+            : "Not simulated"}
+          , {counted(row.calls, "call")}. {listing && whyNoSource(listing)}
         </span>
         {profile.system && <a href={timelineLink(fn)}>Timeline</a>}
         <span class="end" />
@@ -184,7 +186,12 @@ export function CodeView({ params }: ViewProps): VNode {
             selected={found.indexOf(current)}
             onSelect={(index) => go({ fn: found[index]!.fn, at: null, line: null })}
             columns={[
-              { title: "Self", width: 58, kind: "figure", cell: (it) => percent(it.cost, whole) },
+              {
+                title: "Self",
+                width: 58,
+                kind: "figure",
+                cell: (it) => (it.row.isSimulated ? percent(it.cost, whole) : "–"),
+              },
               {
                 title: "Function",
                 width: 80,

@@ -10,12 +10,13 @@ import { link } from "../../lib/route";
 import { px, useSize } from "../../lib/size";
 import { fraction, Why } from "../../parts/Bars";
 import { type Column, Grid, type Look } from "../../parts/Grid";
-import { codeLink } from "../../parts/Places";
+import { codeLink, functionLink } from "../../parts/Places";
 import { Banner, heightOf } from "./Banner";
 import { expanded, hasRun, type InstructionRow, type LineRow, type Row } from "./rows";
 
 const MOST_MARKS = 150;
 const DEEPEST_RAIL = 6;
+const DIGIT_WIDTH = 8;
 
 export const cycles = (range: Timing["latency"]): string | null =>
   range && (range[0] === range[1] ? String(range[0]) : range.join("–"));
@@ -72,7 +73,7 @@ export function Pane({ isSource, rows, code, by, selected, onSelect, isLinked }:
       cost(row) > 0 && <span title={exact(cost(row))}>{percent(cost(row), whole)}</span>,
   };
   const why: Column<Costed>[] =
-    !isTimed(profile) || (isSource && width < 700)
+    !isTimed(profile) || width < (isSource ? 700 : 520)
       ? []
       : [
           {
@@ -122,6 +123,7 @@ export function Pane({ isSource, rows, code, by, selected, onSelect, isLinked }:
           .join("; "),
     },
   ];
+  const lastAddress = rows.findLast((row) => row.kind === "instruction")?.cost.address ?? "";
   const assembly: Column<InstructionRow>[] = [
     share,
     ...why,
@@ -136,13 +138,7 @@ export function Pane({ isSource, rows, code, by, selected, onSelect, isLinked }:
       title: "Address",
       kind: "code faint",
       cell: (row) => row.cost.address.slice(2),
-      width:
-        8 *
-          Math.max(
-            8,
-            (rows.findLast((row) => row.kind === "instruction")?.cost.address.length ?? 0) - 2,
-          ) +
-        14,
+      width: 14 + DIGIT_WIDTH * Math.max(8, lastAddress.length - "0x".length),
     },
     {
       title: "Instruction",
@@ -180,8 +176,7 @@ export function Pane({ isSource, rows, code, by, selected, onSelect, isLinked }:
     const target = row.kind === "instruction" ? row.cost.target : undefined;
     if (target && target.function !== null) location.hash = codeLink(target);
     else if (row.kind === "fold") location.hash = link({ all: 1 });
-    else if (row.kind === "call")
-      location.hash = link({ fn: row.call.function, at: null, line: null });
+    else if (row.kind === "call") location.hash = functionLink(profile, row.call.function);
   };
   return (
     <div class="listing" ref={box} style={{ "--pane": px(width) }}>

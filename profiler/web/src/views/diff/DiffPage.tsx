@@ -43,15 +43,13 @@ const totalsOf = ({ report }: Diff): [string, Change][] =>
     value && (!key.startsWith("marked") || value.old + value.new > 0) ? [[key, value]] : [],
   );
 
-function Named({
-  title,
-  rows,
-  isRelative,
-}: {
+interface CardProps {
   title: string;
   rows: Named[];
   isRelative?: boolean;
-}): VNode | null {
+}
+
+function ChangeCard({ title, rows, isRelative }: CardProps): VNode | null {
   const name: Column<Named> = {
     ...names<Named>("Of", (row) => row.name, 280),
     cell: (row) => (
@@ -164,7 +162,7 @@ function Summary({ diff }: { diff: Diff }): VNode {
           ))}
         </Card>
       )}
-      <Named title="Cycles by cause" rows={byCause} />
+      <ChangeCard title="Cycles by cause" rows={byCause} />
       <Card
         title={`Functions by change in their own ${countName(diff.by)}`}
         tools={<a href={link({}, "functions")}>All functions</a>}
@@ -172,12 +170,12 @@ function Summary({ diff }: { diff: Diff }): VNode {
       >
         <FunctionTable diff={diff} by={diff.by} part="self" top={TOP_FUNCTIONS} />
       </Card>
-      <Named
+      <ChangeCard
         title="Totals"
         rows={totals.map(([key, value]) => ({ name: capitalised(countName(key)), value }))}
         isRelative
       />
-      <Named title="System trace" rows={traced} isRelative />
+      <ChangeCard title="System trace" rows={traced} isRelative />
     </div>
   );
 }

@@ -77,7 +77,7 @@ export function Marks({ profile }: Props): VNode {
   return (
     <Card
       title={title}
-      tools={<a href={link({ scope: "marked" }, "functions")}>Marked functions</a>}
+      tools={<a href={link({ of: "run", scope: "marked" }, "functions")}>Marked functions</a>}
     >
       <table class="plain">
         <tr>
@@ -121,7 +121,7 @@ export function ReplayCards({ profile }: Props): VNode | null {
           columns={[
             placeColumn(profile, "Function"),
             figures("Calls", (it) => it.calls),
-            ...spread("Marked,", (it) => it.marked),
+            ...(profile.marks ? spread("Marked,", (it) => it.marked) : []),
             ...spread("All,", (it) => it.whole),
           ]}
         />

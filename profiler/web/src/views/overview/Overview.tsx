@@ -7,7 +7,6 @@ import {
   countOf,
   covered,
   isTimed,
-  timeCount,
   useProfile,
   usualCount,
 } from "../../lib/context";
@@ -25,7 +24,7 @@ import {
 import { go, link } from "../../lib/route";
 import { Advice } from "../../parts/Advice";
 import { CauseBar, CauseGauges, Gauges, Legend } from "../../parts/Bars";
-import { PlaceLink } from "../../parts/Places";
+import { functionLink, PlaceLink } from "../../parts/Places";
 import type { ViewProps } from "../../parts/Shell";
 import { Card, Empty, Prose, Stat } from "../../parts/Text";
 import { useColours } from "../calls/colours";
@@ -103,9 +102,12 @@ function Hottest({ profile }: { profile: Profile }): VNode {
     .slice(0, TOP_FUNCTIONS)
     .map(({ row, fn, value }) => ({
       label: (
-        <a href={link({ fn }, row.address ? "code" : "functions")} title={row.fullName}>
-          {row.name}
-        </a>
+        <>
+          <a href={functionLink(profile, fn)} title={row.fullName}>
+            {row.name}
+          </a>
+          {!row.isSimulated && <span class="estimated"> estimate</span>}
+        </>
       ),
       colour: colours[fn]!,
       value,
@@ -114,7 +116,7 @@ function Hottest({ profile }: { profile: Profile }): VNode {
   return (
     <Card
       title={`Functions by their own ${countName(by)}`}
-      tools={<a href={link({}, "functions")}>All functions</a>}
+      tools={<a href={link({ of: "run", by }, "functions")}>All functions</a>}
     >
       <Gauges rows={rows} of={rows[0]?.value ?? 0} />
     </Card>
@@ -124,7 +126,7 @@ function Hottest({ profile }: { profile: Profile }): VNode {
 function TopAdvice({ profile, showsAll }: { profile: Profile; showsAll: boolean }): VNode {
   const { advice } = profile;
   const isUnmeasured = advice.some((it) => it.canBeMeasured) && !advice.some((it) => it.measured);
-  const canMeasure = isUnmeasured && timeCount(profile) === "cycles";
+  const canMeasure = isUnmeasured && isTimed(profile);
   return (
     <Card
       title="Advice"
@@ -150,6 +152,7 @@ function TopAdvice({ profile, showsAll }: { profile: Profile; showsAll: boolean 
 export function Overview({ params }: ViewProps): VNode {
   const profile = useProfile();
   const scope = profile.mode === "marked" ? ["The figures are those of the marked code."] : [];
+  const hasRun = covered(profile).counts.some((count) => count > 0);
   const remarks = [...scope, ...profile.remarks];
   return (
     <div class="cards">
@@ -159,10 +162,21 @@ export function Overview({ params }: ViewProps): VNode {
         </pre>
       )}
       {remarks.length > 0 && <p class="callout wide">{remarks.join(" ")}</p>}
-      <Totals profile={profile} />
+      {hasRun && <Totals profile={profile} />}
       <div class="stack">
-        <Causes profile={profile} />
-        <Hottest profile={profile} />
+        {hasRun ? (
+          <>
+            <Causes profile={profile} />
+            <Hottest profile={profile} />
+          </>
+        ) : (
+          <Card title="Totals">
+            <Empty title="No instruction was recorded">
+              Check `--mode marked`, `--skip`, `--start-at` and `--remote`, which each leave some
+              out.
+            </Empty>
+          </Card>
+        )}
         <Marks profile={profile} />
       </div>
       <div class="stack">

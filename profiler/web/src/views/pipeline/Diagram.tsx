@@ -6,7 +6,7 @@ import { useContext, useMemo, useState } from "preact/hooks";
 import type { Execution, Span } from "../../data/pipelines";
 import { cyclesOf, familyOf, ranked } from "../../lib/causes";
 import { CausesContext } from "../../lib/context";
-import { counted } from "../../lib/format";
+import { counted, exact } from "../../lib/format";
 import { px } from "../../lib/size";
 import { type Column, Grid } from "../../parts/Grid";
 import { codeLink } from "../../parts/Places";
@@ -88,7 +88,8 @@ export function Diagram({ rows }: { rows: Execution[] }): VNode {
     return (
       cause && (
         <span title={cause.label}>
-          <i class={`swatch ${familyOf(cause).colour}`} /> {cyclesOf(row.causes)} {cause.name}
+          <i class={`swatch ${familyOf(cause).colour}`} /> {exact(cyclesOf(row.causes))} ·{" "}
+          {cause.name}
         </span>
       )
     );
@@ -107,9 +108,9 @@ export function Diagram({ rows }: { rows: Execution[] }): VNode {
     },
     { title: "Unit", width: 76, kind: "faint", cell: (row) => row.units.join(" ") },
     {
-      title: "Charged",
+      title: "Cycles charged",
       hint: "The cycles that the profile charges to it",
-      width: 130,
+      width: 140,
       cell: charged,
     },
     {

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import type { Diagram as Data, HotLoop } from "../../data/pipelines";
 import { cyclesOf } from "../../lib/causes";
 import { countOf, covered, isTimed, useProfile } from "../../lib/context";
-import { capitalised, figure, percent, ratio, trimmed } from "../../lib/format";
+import { capitalised, figure, percent, quoted, ratio, trimmed } from "../../lib/format";
 import { go, numberIn } from "../../lib/route";
 import { CauseGauges, Gauges } from "../../parts/Bars";
 import { Grid } from "../../parts/Grid";
@@ -80,13 +80,12 @@ export function Pipelines({ params }: ViewProps): VNode {
       <Empty title="This run was not timed">Record it with `--fidelity cycle`.</Empty>
     );
   }
-  const selected =
-    numberIn(params, "loop") ??
-    Math.max(
-      0,
-      loops.findIndex((it) => it.diagram),
-    );
-  const loop = loops[selected] ?? loops[0];
+  const drawn = loops.filter((it) => it.diagram);
+  const loop =
+    loops[numberIn(params, "loop") ?? -1] ??
+    drawn.find((it) => it.place.function === (numberIn(params, "fn") ?? -1)) ??
+    drawn[0] ??
+    loops[0];
   if (!loop) {
     return (
       <Empty title="No loop took 1% of the cycles">
@@ -103,7 +102,7 @@ export function Pipelines({ params }: ViewProps): VNode {
           label="Hot loops"
           rows={loops}
           selected={loops.indexOf(loop)}
-          onSelect={(index) => go({ loop: index })}
+          onSelect={(index) => go({ loop: index, fn: loops[index]!.place.function })}
           columns={[
             {
               title: "Self",
@@ -117,8 +116,12 @@ export function Pipelines({ params }: ViewProps): VNode {
               width: 80,
               grow: 1,
               cell: (it) => (
-                <span title={`${name(it)} ${it.place.source ?? ""} ${it.place.address}`}>
-                  {name(it)} <span class="faint">{it.place.source ?? it.place.address}</span>
+                <span
+                  class="place"
+                  title={`${name(it)} ${it.place.source ?? ""} ${it.place.address}`}
+                >
+                  <span>{name(it)}</span>{" "}
+                  <span class="faint">{it.place.source ?? it.place.address}</span>
                 </span>
               ),
             },
@@ -126,10 +129,10 @@ export function Pipelines({ params }: ViewProps): VNode {
         />
       </div>
       {loop.diagram ? (
-        <Loop key={selected} loop={loop} diagram={loop.diagram} />
+        <Loop key={loop.place.address} loop={loop} diagram={loop.diagram} />
       ) : (
         <Empty title="No sample met this loop">
-          {`\`porbeagle pipeline --function ${name(loop)} --loop ${loop.place.address} -- PROGRAM\` draws it.`}
+          {`\`porbeagle pipeline --function ${quoted(name(loop))} --loop ${loop.place.address} -- PROGRAM\` draws it.`}
         </Empty>
       )}
     </div>

@@ -19,10 +19,13 @@ import { Choice, type Option } from "../../parts/Controls";
 import type { Column } from "../../parts/Grid";
 import { Shell, type ViewProps } from "../../parts/Shell";
 import { figures, names, Table } from "../../parts/Table";
-import { Card } from "../../parts/Text";
+import { Card, Prose } from "../../parts/Text";
 
 const BESIDE = ["cycles", "instructions", "l1d_misses", "l2_misses", "branch_mispredicts"];
 const MOST_TICKS = 12;
+
+/** The table has the reason for any more. */
+const MOST_FAILURES = 3;
 
 /** What rows are compared by. */
 interface Measure {
@@ -34,6 +37,12 @@ interface Measure {
 
 const countIn = (row: Combination, key: string): number | null =>
   row.error === null ? (row.totals?.[key] ?? null) : null;
+
+const settingsOf = (row: Combination, except?: string): string =>
+  Object.entries(row.settings)
+    .filter(([key]) => key !== except)
+    .map(([key, value]) => `${key}=${value}`)
+    .join(" ");
 
 function measuresOf(rows: Combination[]): Measure[] {
   const keys = Object.keys(rows.find((row) => row.totals)?.totals ?? {});
@@ -58,14 +67,15 @@ function measuresOf(rows: Combination[]): Measure[] {
   return [...times, ...counts];
 }
 
-function Plot({
-  rows,
-  measure,
-  params,
-}: ViewProps & { rows: Combination[]; measure: Measure }): VNode | null {
+interface Props {
+  rows: Combination[];
+  measure: Measure;
+}
+
+function Plot({ rows, measure, params }: Props & ViewProps): VNode | null {
   const keys = Object.keys(rows[0]!.settings);
   const valuesOf = (key: string): string[] => [...new Set(rows.map((row) => row.settings[key]!))];
-  if (keys.length === 0) return null;
+  if (keys.length === 0 || rows.every((row) => measure.value(row) === null)) return null;
   const along = choiceIn(
     params,
     "along",
@@ -73,12 +83,7 @@ function Plot({
     keys.toSorted((a, b) => valuesOf(b).length - valuesOf(a).length)[0],
   );
   const stops = valuesOf(along);
-  const others = (row: Combination): string =>
-    keys
-      .filter((key) => key !== along)
-      .map((key) => `${key}=${row.settings[key]}`)
-      .join(" ");
-  const series = groups(rows, others).map(([name, members]): Series => ({
+  const series = groups(rows, (row) => settingsOf(row, along)).map(([name, members]): Series => ({
     name: name || measure.title,
     points: stops.map((stop, index): Point => {
       const row = members.find((it) => it.settings[along] === stop);
@@ -112,12 +117,13 @@ function Plot({
         writeY={(value) => trimmed(measure.write(value))}
         height={320}
         hasDots
+        isWhole={!measure.key.endsWith("time")}
       />
     </Card>
   );
 }
 
-function Rows({ rows, measure }: { rows: Combination[]; measure: Measure }): VNode {
+function Rows({ rows, measure }: Props): VNode {
   const values = rows.flatMap((row) => measure.value(row) ?? []);
   const first = values[0];
   const least = min(values);
@@ -172,10 +178,8 @@ function Rows({ rows, measure }: { rows: Combination[]; measure: Measure }): VNo
 }
 
 function Results({ sweep, params }: ViewProps & { sweep: Sweep }): VNode {
-  const {
-    rows,
-    measure: { count, is_time },
-  } = sweep;
+  const { rows } = sweep;
+  const { count, is_time } = sweep.measure;
   const measures = measuresOf(rows);
   const by = choiceIn(
     params,
@@ -185,7 +189,7 @@ function Results({ sweep, params }: ViewProps & { sweep: Sweep }): VNode {
   );
   const measure = measures.find((it) => it.key === by) ?? {
     key: count,
-    title: countName(count),
+    title: capitalised(countName(count)),
     value: () => null,
     write: exact,
   };
@@ -200,6 +204,14 @@ function Results({ sweep, params }: ViewProps & { sweep: Sweep }): VNode {
         />
       </div>
       <div class="cards">
+        {rows
+          .filter((row) => row.error !== null)
+          .slice(0, MOST_FAILURES)
+          .map((row) => (
+            <p class="callout bad wide" role="alert">
+              <b>{settingsOf(row)} failed:</b> <Prose>{row.error!}</Prose>
+            </p>
+          ))}
         <Plot rows={rows} measure={measure} params={params} />
         <Card title="Combinations" isWide>
           <Rows rows={rows} measure={measure} />

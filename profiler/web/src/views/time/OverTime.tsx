@@ -93,6 +93,12 @@ export function OverTime({ params }: ViewProps): VNode {
   const peak = { y: busPeak, label: `Peak, ${exact(busPeak)} MB/s` };
   return (
     <div class="cards close">
+      <p class="about wide">
+        {profile.mode === "marked" && "These are of all the code, marked or not. "}
+        {isTimed(profile)
+          ? `Time is CPU time: waits are left out, and that of several CPUs is added up. The bus's peak is ${exact(busPeak)} MB/s.`
+          : "The run was not timed, so the charts count its instructions from left to right."}
+      </p>
       {chart("Instructions per cycle", series.ipc, "cycles")}
       {chart("Misses per 1,000 instructions", series.misses, "l2_misses")}
       {chart("Bus traffic in MB/s", series.bus, "cycles", { rules: [peak] })}

@@ -5,21 +5,16 @@ import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Tree } from "../../data/profile";
 import { timeCount, useProfile } from "../../lib/context";
-import { go, link } from "../../lib/route";
+import { go } from "../../lib/route";
 import { px, useSize } from "../../lib/size";
+import { stackOf } from "../../lib/stack";
 import { fraction } from "../../parts/Bars";
 import { type Axis, type Cursor, MARGIN } from "../../parts/Chart";
+import { functionLink } from "../../parts/Places";
 import { useColours } from "../calls/colours";
 
 const HEIGHT = 17;
 const MOST_LEVELS = 48;
-
-/** The paths from a root down to `path`. */
-export function stackOf(tree: Tree, path: number | null): number[] {
-  const paths = [];
-  for (let at = path ?? -1; at >= 0; at = tree.parent[at]!) paths.push(at);
-  return paths.reverse();
-}
 
 interface Run {
   fn: number;
@@ -33,9 +28,7 @@ function runsOf(tree: Tree, samples: { time: number; path: number }[]): Run[] {
   const runs: Run[] = [];
   const open: Run[] = [];
   samples.forEach(({ time, path }, index) => {
-    const stack = stackOf(tree, path)
-      .slice(0, MOST_LEVELS)
-      .map((it) => tree.function[it]!);
+    const stack = stackOf(tree, path).slice(0, MOST_LEVELS);
     const parted = open.findIndex((run) => run.fn !== stack[run.level]);
     if (parted >= 0) open.length = parted;
     const from = samples[index - 1]?.time ?? 0;
@@ -48,17 +41,15 @@ function runsOf(tree: Tree, samples: { time: number; path: number }[]): Run[] {
   return runs;
 }
 
-export function Stacks({
-  tree,
-  x,
-  cursor,
-  fn,
-}: {
+interface Props {
   tree: Tree;
   x: Axis;
   cursor: Cursor;
+  /** The function to light up. */
   fn: number | null;
-}): VNode {
+}
+
+export function Stacks({ tree, x, cursor, fn }: Props): VNode {
   const profile = useProfile();
   const colours = useColours();
   const [box, { width }] = useSize();
@@ -112,10 +103,8 @@ export function Stacks({
         {sample && <i class="cursor" style={{ left: fraction(sample.time, x.to) }} />}
       </div>
       <p class="trail">
-        {stackOf(tree, sample?.path ?? null).map((path) => (
-          <a href={link({ fn: tree.function[path]! }, "code")}>
-            {profile.functions[tree.function[path]!]!.name}
-          </a>
+        {stackOf(tree, sample?.path ?? null).map((fn) => (
+          <a href={functionLink(profile, fn)}>{profile.functions[fn]!.name}</a>
         ))}
       </p>
     </>

@@ -3,13 +3,13 @@
 import type { VNode } from "preact";
 import { useBlock } from "../../data/blocks";
 import type { Profile, Tree } from "../../data/profile";
+import type { Kind } from "../../data/trace";
 import { useProfile } from "../../lib/context";
 import { counted, duration, exact, percent } from "../../lib/format";
-import { link } from "../../lib/route";
+import { stackOf } from "../../lib/stack";
 import { Gauges } from "../../parts/Bars";
-import { PlaceLink } from "../../parts/Places";
+import { functionLink, PlaceLink } from "../../parts/Places";
 import { Facts } from "../../parts/Text";
-import { stackOf } from "../time/Stacks";
 import { writeTime } from "./draw";
 import { lookOf, originOf, type Records } from "./model";
 
@@ -21,6 +21,12 @@ export function writeLength(profile: Profile, time: number): string {
   const megahertz = clockRate(profile);
   return megahertz === null ? counted(time, "tick") : time === 0 ? "0" : duration(time, megahertz);
 }
+
+/** The emulated system does these, so their time is an estimate, or unknown if nothing was timed. */
+const isSystems = (kind: Kind): boolean => kind === "syscall" || kind === "fault";
+
+export const knownTime = (profile: Profile, kind: Kind, time: number): number | null =>
+  isSystems(kind) && clockRate(profile) === null ? null : time;
 
 export function Description({ records, index }: { records: Records; index: number }): VNode {
   const size = records.descriptionsPerBlock;
@@ -76,9 +82,8 @@ export function Details({ records, tree, selected, onStep }: Props): VNode {
   const { noun, icon, colour } = lookOf(origin.kind);
   const length = (time: number): string =>
     writeLength(profile, time) + (clockRate(profile) ? ` (${exact(time)} cycles)` : "");
-  const stack = stackOf(tree, origin.path)
-    .map((path) => tree.function[path]!)
-    .reverse();
+  const ran = origin.isPoint ? null : knownTime(profile, origin.kind, records.cpuTime[selected]!);
+  const stack = stackOf(tree, origin.path).reverse();
   return (
     <aside class="panel broad" aria-label="Record">
       <header>
@@ -101,7 +106,7 @@ export function Details({ records, tree, selected, onStep }: Props): VNode {
         of={[
           ["Where", `Thread ${origin.thread}, CPU ${records.cpu[selected]}`],
           ["Began", writeTime(records.start[selected]!, 1, clockRate(profile))],
-          ["Ran for", !origin.isPoint && length(records.cpuTime[selected]!)],
+          ["Ran for", ran !== null && length(ran) + (isSystems(origin.kind) ? ", estimated" : "")],
           ["Waited", records.waitTime[selected]! > 0 && length(records.waitTime[selected]!)],
           ["From", <PlaceLink place={origin.place} isTraced />],
         ]}
@@ -110,9 +115,7 @@ export function Details({ records, tree, selected, onStep }: Props): VNode {
       <ol class="frames">
         {stack.map((fn) => (
           <li>
-            <a href={link({ fn }, profile.functions[fn]!.address ? "code" : "functions")}>
-              {profile.functions[fn]!.name}
-            </a>{" "}
+            <a href={functionLink(profile, fn)}>{profile.functions[fn]!.name}</a>{" "}
             <span class="faint">
               {profile.functions[fn]!.source ?? profile.functions[fn]!.library}
             </span>

@@ -11,7 +11,7 @@ import { Segments } from "../../parts/Controls";
 import { type Column, Grid } from "../../parts/Grid";
 import { placeColumn } from "../../parts/Places";
 import { figures, names, Table } from "../../parts/Table";
-import { clockRate, Description, writeLength } from "./Details";
+import { clockRate, Description, knownTime, writeLength } from "./Details";
 import { writeTime } from "./draw";
 import { lookOf, originOf, type Records } from "./model";
 
@@ -70,7 +70,12 @@ function RecordList({ records, indices, selected, onJump }: Props): VNode {
       kind: "code",
       cell: (index) => <Description records={records} index={index} />,
     },
-    figures("CPU time", (index) => records.cpuTime[index], length, 88),
+    figures(
+      "CPU time",
+      (index) => knownTime(profile, originOf(records, index).kind, records.cpuTime[index]!),
+      length,
+      88,
+    ),
     figures("Wait time", (index) => records.waitTime[index], length, 88),
   ];
   return (
@@ -110,16 +115,17 @@ export function Tables(props: Props): VNode {
   }, [records, passes, table]);
 
   const length = (time: number): string => writeLength(profile, time);
+  const isTotals = table === "names" || table === "places";
   const jumpToFirst = (isWanted: (origin: Origin) => boolean): void => {
     const index = indices.find((index) => isWanted(originOf(records, index)));
     if (index !== undefined) onJump(index);
   };
   const groupColumns: Column<Group>[] = [
     { title: "Kind", width: 130, cell: (it) => <Kind origin={it} />, order: (it) => it.kind },
-    names("Name", (it) => (it.kind === "interval" ? `until ${it.name}` : it.name)),
+    names("Name", (it) => (it.kind === "interval" ? `ended: ${it.name}` : it.name)),
     ...(table === "places" ? [placeColumn<Group>(profile, "From", true)] : []),
     figures("Count", (it) => it.count),
-    figures("CPU time", (it) => it.cpuTime, length),
+    figures("CPU time", (it) => knownTime(profile, it.kind, it.cpuTime), length),
     figures("Wait time", (it) => it.waitTime, length),
   ];
   const threadColumns: Column<Thread>[] = [
@@ -142,7 +148,9 @@ export function Tables(props: Props): VNode {
           {table === "records" &&
             indices.length > PAGE &&
             `${exact(PAGE)} at a time, around the selected one.`}
-          {(table === "names" || table === "places") && "Totals are for every CPU."}
+          {isTotals && params.has("cpu") && "Totals are for every CPU."}
+          {clockRate(profile) !== null &&
+            " The CPU time of system calls and faults is an estimate."}
         </span>
       </div>
       {table === "records" ? (

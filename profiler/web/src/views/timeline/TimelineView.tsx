@@ -2,130 +2,31 @@
 
 import { bisectLeft, range } from "d3-array";
 import type { VNode } from "preact";
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { useBlock } from "../../data/blocks";
 import type { Tree } from "../../data/profile";
 import type { PackedRecords, System } from "../../data/trace";
 import { useProfile } from "../../lib/context";
 import { counted, exact } from "../../lib/format";
-import { adjust, go, numberIn } from "../../lib/route";
+import { adjust, numberIn } from "../../lib/route";
 import { clamp } from "../../lib/size";
 import { Legend } from "../../parts/Bars";
-import { Choice, type Option, Search } from "../../parts/Controls";
 import type { ViewProps } from "../../parts/Shell";
 import { Empty, Unpacking } from "../../parts/Text";
 import { clockRate, Details, writeLength } from "./Details";
-import type { Span } from "./draw";
-import {
-  admitted,
-  cpuColour,
-  type Filter,
-  kept,
-  KINDS,
-  layOut,
-  originOf,
-  type Records,
-  unpack,
-} from "./model";
+import { Filters } from "./Filters";
+import { admitted, cpuColour, type Filter, kept, layOut, originOf, unpack } from "./model";
+import { SHORTEST, useSpan, zoomed } from "./span";
 import { Tables } from "./Tables";
-import { Tracks, zoomed } from "./Tracks";
+import { Tracks } from "./Tracks";
 
-/** The least time in sight, on the trace's clock. */
-const SHORTEST = 50;
-
-/** The milliseconds for which the timeline must rest before its address follows it. */
-const SETTLING = 250;
-
-/** What is in sight. It starts as the address says, or else as `usual`. */
-function useSpan(params: URLSearchParams, whole: Span, usual: Span): [Span, (span: Span) => void] {
-  const [moved, setMoved] = useState<Span | null>(null);
-  const [from, to] = [numberIn(params, "from"), numberIn(params, "to")];
-  useEffect(
-    () => setMoved((it) => ((it?.[0] === from && it[1] === to) || from === null ? null : it)),
-    [from, to],
-  );
-  useEffect(() => {
-    const timer = moved && setTimeout(() => adjust({ from: moved[0], to: moved[1] }), SETTLING);
-    return () => clearTimeout(timer ?? undefined);
-  }, [moved]);
-  const within = ([from, to]: Span): Span => {
-    const length = Math.round(clamp(to - from, SHORTEST, whole[1] - whole[0]));
-    const start = Math.round(clamp((from + to - length) / 2, whole[0], whole[1] - length));
-    return [start, start + length];
-  };
-  return [
-    within(moved ?? (from !== null && to !== null ? [from, to] : usual)),
-    (span) => setMoved(within(span)),
-  ];
-}
-
-function Filters({
-  filter,
-  system,
-  records,
-}: {
-  filter: Filter;
+interface Props extends ViewProps {
   system: System;
-  records: Records;
-}): VNode {
-  const { hidden, search, thread, cpu, within } = filter;
-  const name = useProfile().functions[within ?? -1]?.name;
-  const numbered = (noun: string, ids: number[]): Option[] =>
-    ids.length < 2 ? [] : [["", "All"], ...ids.map((id): Option => [String(id), `${noun} ${id}`])];
-  return (
-    <>
-      <Search label="Search names and lines" value={search} />
-      <div class="segments" role="group" aria-label="Kinds">
-        {KINDS.filter(({ kind }) => records.origins.some((it) => it.kind === kind)).map(
-          ({ kind, title, icon, colour }) => (
-            <button
-              aria-pressed={!hidden.includes(kind)}
-              onClick={() =>
-                go({
-                  hide: hidden.includes(kind)
-                    ? hidden.filter((it) => it !== kind)
-                    : [...hidden, kind],
-                })
-              }
-            >
-              <span class={`icon ${colour}`} aria-hidden="true">
-                {icon}
-              </span>{" "}
-              {title}
-            </button>
-          ),
-        )}
-      </div>
-      <Choice
-        label="Thread"
-        param="thread"
-        value={String(thread ?? "")}
-        options={numbered(
-          "Thread",
-          system.threads.map((it) => it.id),
-        )}
-      />
-      <Choice
-        label="CPU"
-        param="cpu"
-        value={String(cpu ?? "")}
-        options={numbered("CPU", range(system.cpus))}
-      />
-      {name && (
-        <button class="chip" onClick={() => go({ within: null })}>
-          Under <b>{name}</b> ×
-        </button>
-      )}
-    </>
-  );
+  packed: PackedRecords;
+  tree: Tree;
 }
 
-function Timeline({
-  params,
-  system,
-  packed,
-  tree,
-}: ViewProps & { system: System; packed: PackedRecords; tree: Tree }): VNode {
+function Timeline({ params, system, packed, tree }: Props): VNode {
   const profile = useProfile();
   const records = useMemo(() => unpack(packed), [packed]);
   const filter: Filter = {
@@ -138,7 +39,7 @@ function Timeline({
   const key = JSON.stringify(filter);
   const { passes, indices, tracks, sought } = useMemo(() => {
     const filter = JSON.parse(key) as Filter;
-    const passes = admitted(records, tree, filter);
+    const passes = admitted(records, tree, filter, profile.functions[filter.within ?? -1]?.name);
     const indices = kept(records, passes, filter.cpu);
     const tracks = layOut(
       records,
@@ -149,7 +50,7 @@ function Timeline({
     const sought =
       filter.within === null ? [] : [indices.find(isSought), indices.findLast(isSought)];
     return { passes, indices, tracks, sought };
-  }, [records, tree, system, key]);
+  }, [records, tree, profile, system, key]);
 
   const whole = zoomed([system.start, system.start + Math.max(system.elapsed, SHORTEST)], 1.02);
   const [first, last] = sought;
@@ -157,7 +58,8 @@ function Timeline({
     first === undefined ? whole : zoomed([records.start[first]!, records.end[last!]!], 1.5);
   const [span, onMove] = useSpan(params, whole, usual);
   const wanted = numberIn(params, "record");
-  const selected = wanted !== null && wanted in records.origin ? wanted : null;
+  const selected =
+    wanted !== null && indices[bisectLeft(indices, wanted)] === wanted ? wanted : null;
 
   const onJump = (index: number): void => {
     const start = records.start[index]!;
@@ -175,8 +77,7 @@ function Timeline({
     let place =
       selected === null
         ? indices.findIndex((it) => records.start[it]! >= span[0])
-        : bisectLeft(indices, selected);
-    if (selected !== null && (direction < 0 || indices[place] === selected)) place += direction;
+        : bisectLeft(indices, selected) + direction;
     while (place in indices && !isWanted(indices[place]!)) place += direction;
     if (place in indices) onJump(indices[place]!);
   };
@@ -191,10 +92,12 @@ function Timeline({
     <div class="screen">
       <div class="toolbar">
         <Filters filter={filter} system={system} records={records} />
-        <span class="end" />
-        <button onClick={() => onMove(zoomed(span, 0.5))}>Zoom in</button>
-        <button onClick={() => onMove(zoomed(span, 2))}>Zoom out</button>
-        <button onClick={onFit}>Fit</button>
+
+        <div class="segments end" role="group" aria-label="Zoom">
+          <button onClick={() => onMove(zoomed(span, 0.5))}>Zoom in</button>
+          <button onClick={() => onMove(zoomed(span, 2))}>Zoom out</button>
+          <button onClick={onFit}>Fit</button>
+        </div>
       </div>
       <div class="pane results upper">
         <Tracks

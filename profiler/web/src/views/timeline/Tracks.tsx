@@ -4,24 +4,13 @@ import type { VNode } from "preact";
 import { useContext, useEffect, useRef, useState } from "preact/hooks";
 import { ThemeContext } from "../../lib/context";
 import { px, useSize } from "../../lib/size";
-import { draw, GUTTER, RULER, type Scene, type Span } from "./draw";
+import { draw, GUTTER, RULER, type Scene } from "./draw";
 import { LANE_HEIGHT, nearest, originOf, ROW_PADDING } from "./model";
+import { panned, type Span, zoomed } from "./span";
 
 /** In pixels: how near a click must be to a record, and how far the pointer moves before it drags. */
 const REACH = 7;
 const DRAG = 4;
-
-/** `span` scaled about the time that lies at `pivot` of its length. */
-export function zoomed([from, to]: Span, factor: number, pivot = 0.5): Span {
-  const fixed = from + pivot * (to - from);
-  const length = (to - from) * factor;
-  return [fixed - pivot * length, fixed + (1 - pivot) * length];
-}
-
-const panned = ([from, to]: Span, share: number): Span => [
-  from + share * (to - from),
-  to + share * (to - from),
-];
 
 /** Resolves the style sheet's colours, which differ with the theme. */
 function palette(element: HTMLElement): (name: string) => string {
@@ -33,6 +22,15 @@ function palette(element: HTMLElement): (name: string) => string {
     }
     return known.get(name)!;
   };
+}
+
+/** How things stood when the pointer went down. */
+interface Drag {
+  x: number;
+  y: number;
+  span: Span;
+  scrolled: number;
+  hasMoved: boolean;
 }
 
 interface Props extends Pick<Scene, "records" | "tracks" | "span" | "selected" | "megahertz"> {
@@ -47,13 +45,7 @@ export function Tracks({ onMove, onFit, onSelect, onStep, ...scene }: Props): VN
   const [box, { width, height }] = useSize();
   const canvas = useRef<HTMLCanvasElement>(null);
   const [scrolled, setScrolled] = useState(0);
-  const drag = useRef<{
-    x: number;
-    y: number;
-    span: Span;
-    scrolled: number;
-    hasMoved: boolean;
-  } | null>(null);
+  const drag = useRef<Drag | null>(null);
   useContext(ThemeContext);
   useEffect(() => {
     const element = canvas.current!;

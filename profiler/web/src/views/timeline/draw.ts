@@ -12,12 +12,14 @@ import {
   ROW_PADDING,
   type Track,
 } from "./model";
+import type { Span } from "./span";
 
 export const GUTTER = 168;
 export const RULER = 26;
 const ICON = 4.5;
 
-export type Span = [from: number, to: number];
+/** In pixels, the least room for a label. */
+const LABELLED = 16;
 
 export interface Scene {
   records: Records;
@@ -72,12 +74,8 @@ function icon(pen: CanvasRenderingContext2D, kind: Kind, x: number, y: number): 
 }
 
 function drawLane(pen: CanvasRenderingContext2D, scene: Scene, lane: Lane, top: number): void {
-  const {
-    records,
-    span: [from, to],
-    width,
-    colour,
-  } = scene;
+  const { records, selected, width, colour } = scene;
+  const [from, to] = scene.span;
   const scale = (width - GUTTER) / (to - from);
   const across = (time: number): number => GUTTER + (time - from) * scale;
   const edges = (index: number): Span => {
@@ -93,14 +91,15 @@ function drawLane(pen: CanvasRenderingContext2D, scene: Scene, lane: Lane, top: 
     const [left, right] = edges(index);
     const waits = records.waitTime[index]! > records.cpuTime[index]!;
     pen.fillStyle = isRun ? colour(cpuColour(records.cpu[index]!)) : own;
-    pen.globalAlpha = waits ? 0.2 : 0.5;
+    // A box is pale to carry its label. A sliver needs its full colour to be told from the others.
+    pen.globalAlpha = isRun && right - left < LABELLED ? 1 : waits ? 0.2 : 0.5;
     pen.fillRect(left, top + 2, right - left - (right - left > 3 ? 1 : 0), LANE_HEIGHT - 4);
     pen.globalAlpha = 1;
     if (isRun) pen.fillRect(left, top + LANE_HEIGHT - 5, right - left, 3);
     else if (left >= (icons.at(-1) ?? -Infinity) + 3 * ICON) icons.push(left);
     const inset = Math.max(left, GUTTER) + (isRun ? 4 : 11);
     const label = isRun ? `CPU ${records.cpu[index]}` : originOf(records, index).name;
-    if (right - inset > 16 && right - inset > pen.measureText(label).width) {
+    if (right - inset > LABELLED && right - inset > pen.measureText(label).width) {
       pen.fillStyle = colour("text");
       pen.fillText(label, inset, top + LANE_HEIGHT / 2);
     }
@@ -115,7 +114,6 @@ function drawLane(pen: CanvasRenderingContext2D, scene: Scene, lane: Lane, top: 
   [pen.fillStyle, pen.strokeStyle, pen.lineWidth] = [own, colour("surface"), 1.5];
   icons.forEach((x) => icon(pen, lane.kind, x, top + LANE_HEIGHT / 2));
 
-  const { selected } = scene;
   if (selected !== null && lane.records[bisectLeft(lane.records, selected)] === selected) {
     const [left, right] = edges(selected);
     [pen.strokeStyle, pen.lineWidth] = [colour("text"), 2];
@@ -130,15 +128,8 @@ function drawLane(pen: CanvasRenderingContext2D, scene: Scene, lane: Lane, top: 
 }
 
 export function draw(pen: CanvasRenderingContext2D, scene: Scene): void {
-  const {
-    tracks,
-    span: [from, to],
-    megahertz,
-    width,
-    height,
-    scrolled,
-    colour,
-  } = scene;
+  const { tracks, megahertz, width, height, scrolled, colour } = scene;
+  const [from, to] = scene.span;
   const fill = (name: string, ...box: [number, number, number, number]): void => {
     pen.fillStyle = colour(name);
     pen.fillRect(...box);
@@ -165,7 +156,8 @@ export function draw(pen: CanvasRenderingContext2D, scene: Scene): void {
     fill("backdrop", 0, top, GUTTER, track.height);
     fill("border", 0, top + track.height - 1, width, 1);
     write("text", `Thread ${thread.id}`, 12, top + 14);
-    write("faint", `${thread.name.slice(0, 15)} · pid ${thread.process}`, 12, top + 29);
+    const about = [thread.name.slice(0, 15), `pid ${thread.process}`];
+    write("faint", about.filter(Boolean).join(" · "), 12, top + 29);
   }
   fill("backdrop", 0, 0, width, RULER);
   fill("border", 0, RULER - 1, width, 1);

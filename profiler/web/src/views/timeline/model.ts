@@ -63,20 +63,31 @@ export interface Filter {
   within: number | null;
 }
 
-/** Whether each origin passes. Run intervals stay whatever is searched for, to show the context. */
-export function admitted({ origins }: Records, tree: Tree, filter: Filter): boolean[] {
+/**
+ * Whether each origin passes. Run intervals stay to show the context, unless the search names one way
+ * in which they end. `withinName` may be that of the system's row for a call or a fault, such as
+ * `[syscall read]`, which is not on its own records' stacks.
+ */
+export function admitted(
+  { origins }: Records,
+  tree: Tree,
+  filter: Filter,
+  withinName?: string,
+): boolean[] {
   const isWithin: boolean[] = [];
   tree.function.forEach((fn, path) =>
     isWithin.push(fn === filter.within || isWithin[tree.parent[path]!] === true),
   );
   const has = matcher(filter.search);
-  const isSought = ({ name, place, path }: Origin): boolean =>
-    has(name, place.source) && (filter.within === null || isWithin[path ?? -1] === true);
+  const isSought = ({ kind, name, place, path }: Origin): boolean =>
+    has(name, place.source) &&
+    (filter.within === null || isWithin[path ?? -1] === true || withinName === `[${kind} ${name}]`);
+  const ending = origins.find((it) => it.kind === "interval" && it.name === filter.search)?.name;
   return origins.map(
     (origin) =>
       !filter.hidden.includes(origin.kind) &&
       (filter.thread ?? origin.thread) === origin.thread &&
-      (origin.kind === "interval" || isSought(origin)),
+      (origin.kind === "interval" ? (ending ?? origin.name) === origin.name : isSought(origin)),
   );
 }
 
