@@ -71,7 +71,8 @@ fn advisory<'a>(
     let (now, aligned) = (ratio(cycles, iterations), ratio(cycles - gain, iterations));
     let length = profile.end_of(*span.body().end())? - span.start;
     let reason =
-        profile.isa.misalignment(offset, length).map_or(String::new(), |it| format!(" {it}"));
+        profile.isa.misalignment(span.start, span.start.wrapping_add(boundary - offset), length);
+    let reason = reason.map_or(String::new(), |it| format!(" {it}"));
     Some(Advisory {
         rule: "loop-alignment",
         place: Some(profile.place(span.start)),

@@ -89,10 +89,8 @@ pub trait Isa: Send + Sync {
     /// The cycles that it takes to run through so many bytes of an assembler's padding.
     fn padding_cycles(&self, bytes: u64) -> u64;
 
-    /// Why a loop of `length` bytes is slower `offset` bytes past a boundary, if its place shows that.
-    fn misalignment(&self, _offset: u64, _length: u64) -> Option<String> {
-        None
-    }
+    /// Why a loop of `length` bytes is slower at `start` than at `aligned`, if its place shows that.
+    fn misalignment(&self, start: u64, aligned: u64, length: u64) -> Option<String>;
 
     /// How a program sets the mark itself, if it can.
     fn marking(&self) -> Option<&'static str> {

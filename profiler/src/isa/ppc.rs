@@ -7,6 +7,9 @@ use crate::reference::{self, Explanation};
 
 const INSTRUCTION_BYTES: u64 = 4;
 
+/// No fetch crosses a multiple of this: a G4's cache line, or a G5's fetch block.
+const BLOCK_BYTES: u64 = 32;
+
 /// The 7450's rate, which lies between the 7400's and the 970's.
 const NOPS_PER_CYCLE: u64 = 3;
 
@@ -86,6 +89,17 @@ impl Isa for PowerPc {
 
     fn padding_cycles(&self, bytes: u64) -> u64 {
         (bytes / INSTRUCTION_BYTES).div_ceil(NOPS_PER_CYCLE)
+    }
+
+    fn misalignment(&self, start: u64, aligned: u64, length: u64) -> Option<String> {
+        let [now, aligned] =
+            [start, aligned].map(|it| (it % BLOCK_BYTES + length).div_ceil(BLOCK_BYTES));
+        (now > aligned).then(|| {
+            format!(
+                "Fetch stops at the end of each {BLOCK_BYTES}-byte block: the loop's {length} bytes \
+                 lie in {now}, and would fit in {aligned}."
+            )
+        })
     }
 
     fn marking(&self) -> Option<&'static str> {

@@ -112,8 +112,9 @@ impl Isa for X86 {
         bytes.div_ceil(BLOCK_BYTES)
     }
 
-    fn misalignment(&self, offset: u64, length: u64) -> Option<String> {
-        let [now, aligned] = [offset + length, length].map(|end| end.div_ceil(BLOCK_BYTES));
+    fn misalignment(&self, start: u64, aligned: u64, length: u64) -> Option<String> {
+        let [now, aligned] =
+            [start, aligned].map(|it| (it % BLOCK_BYTES + length).div_ceil(BLOCK_BYTES));
         let buffer = match aligned == BUFFERED_BLOCKS {
             true => ", which is the most that the loop buffer holds",
             false => "",

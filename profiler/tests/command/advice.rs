@@ -159,6 +159,7 @@ fn a_misaligned_loop_costs_what_the_advice_says() {
     let advisory = report.advisory("loop-alignment");
     assert_eq!(advisory["line"], 3);
     assert_eq!(number(&advisory["address"]) % 32, 28);
+    assert_advises(advisory, "32-byte block: the loop's 12 bytes lie in 2, and would fit in 1.");
     let per_iteration = |field| advisory["evidence"][field].as_f64().unwrap();
     assert!((per_iteration("cycles_per_iteration") - 3.0).abs() < 0.05);
     assert!((per_iteration("aligned_cycles_per_iteration") - 2.0).abs() < 0.05);
