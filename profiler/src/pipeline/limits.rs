@@ -24,6 +24,9 @@ const WAITS: [Cause; 2] = [Cause::Dependency, Cause::SlowOperation];
 const UNEVENTFUL: [Cause; 5] =
     [Cause::Fetch, Cause::Decode, Cause::UnitBusy, Cause::Throughput, Cause::Dependency];
 
+/// A load that is charged no more cycles than this for a store was only late. A flush costs far more.
+const SHORT_WAIT: u32 = 2;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Resource {
     Dispatch(DispatchWidth),
@@ -168,8 +171,10 @@ fn bottleneck(
     let reaching = |share: f64| move |limit: &(f64, Bottleneck)| limit.0 >= share * cycles;
     let iterations = executions.heads.windows(2).map(|it| &executions.timed[it[0]..it[1]]);
     let starved = iterations.filter(|it| machine.is_starved(it)).count();
-    // A mispredicted branch empties the queues too.
-    let is_calm = charged(&UNEVENTFUL) >= BINDING * cycles
+    let store_waits = executions.timed.iter().map(|it| it.cycles[Cause::LoadHitStore]);
+    let short_waits = store_waits.filter(|&it| it <= SHORT_WAIT).map(u64::from).sum();
+    // A mispredicted branch or a flush empties the queues too.
+    let is_calm = charged(&UNEVENTFUL) + executions.each(short_waits) >= BINDING * cycles
         && charged(&[Cause::Mispredict]) < FEW_MISPREDICTS * cycles;
     if let Some((_, found)) = tightest.filter(reaching(BINDING)) {
         return found;

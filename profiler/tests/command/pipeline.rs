@@ -56,6 +56,17 @@ fn a_bare_loop_keeps_its_alignment_and_is_limited_by_fetch() {
     assert_eq!(verdict(&view("", &format!(".rept 6; nop; .endr; {SUM}"))), (3.0, "front_end"));
 }
 
+/// A G5 fetches one block and loses two cycles at the branch. In one group, the load flushes.
+#[test]
+fn a_load_that_waits_for_a_store_limits_a_g5_loop_only_if_it_flushes() {
+    let convert = |gap| {
+        let body = format!("fctiwz f2,f1; stfd f2,0(r5); {gap} lwz r4,4(r5); add r3,r3,r4");
+        view("--cpu g5", &format!("1: {body}; bdnz 1b"))
+    };
+    assert_eq!(verdict(&convert("nop; nop;")), (3.0, "front_end"));
+    assert_eq!(convert("")["bottleneck"]["cause"], "load_hit_store");
+}
+
 /// AN2203, table 3-16: a latency of five, and a bubble after every fourth.
 #[test]
 fn the_7450s_fpu_starts_four_adds_in_five_cycles() {
