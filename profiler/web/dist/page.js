@@ -510,7 +510,7 @@ slice(u,u+on),x:{from:-.3,to:a.length-.7,ticks:l,write:m=>a[m]??""},writeY:m=>Ee
 value(l)??[]),o=n[0],i=To(n),r=n.reduce((l,m)=>Math.max(l,m),0),a=l=>{let m=t.value(l);return m===null||!o?null:100*(m/o-1)},c=l=>t.value(l)===i&&i<r,u=l=>l.error??[c(l)&&"best",l.exit_status!==0&&`ex\
 it status ${l.exit_status}`].filter(Boolean).join(", "),f=[...Object.keys(e[0].settings).map(l=>({...pe(l,m=>m.settings[l],Math.max(100,8*l.length+30)),grow:0})),T(t.title,t.value,t.key.endsWith("time")?
 t.write:N,130),{...T("Change",a,ot,84),hint:"From the first row that ran"},{title:"",width:100,grow:1,cell:l=>s(wt,{parts:[{name:t.title,colour:c(l)?"green":"blue",value:t.value(l)??0}],of:r})},pe("Re\
-mark",u,90),...Bi.filter(l=>l!==t.key&&e.some(m=>xt(m,l)!==null)).map(l=>T(K(D(l)),m=>xt(m,l),N,124))];return s(le,{label:"Combinations",rows:e,columns:f,fit:30})}function zi({sweep:e,params:t}){let{rows:n}=e,
+mark",u,90),...Bi.filter(l=>l!==t.key&&e.some(m=>xt(m,l)!==null)).map(l=>T(K(D(l)),m=>xt(m,l),N,116))];return s(le,{label:"Combinations",rows:e,columns:f,fit:30})}function zi({sweep:e,params:t}){let{rows:n}=e,
 {count:o,is_time:i}=e.measure,r=Wi(n),a=ee(t,"by",r.map(u=>u.key),i?o.replace("cycles","time"):o),c=r.find(u=>u.key===a)??{key:o,title:K(D(o)),value:()=>null,write:N};return s("div",{class:"screen",children:[
 s("div",{class:"toolbar",children:s(ce,{label:"Compare by",param:"by",value:a,options:r.map(u=>[u.key,u.title])})}),s("div",{class:"cards",children:[n.filter(u=>u.error!==null).slice(0,Hi).map(u=>s("p",
 {class:"callout bad wide",role:"alert",children:[s("b",{children:[Zr(u)," failed:"]})," ",s(re,{children:u.error})]})),s(Gi,{rows:n,measure:c,params:t}),s($,{title:"Combinations",isWide:!0,children:s(

@@ -171,7 +171,7 @@ function Rows({ rows, measure }: Props): VNode {
     ...BESIDE.filter(
       (key) => key !== measure.key && rows.some((row) => countIn(row, key) !== null),
     ).map((key) =>
-      figures<Combination>(capitalised(countName(key)), (row) => countIn(row, key), exact, 124),
+      figures<Combination>(capitalised(countName(key)), (row) => countIn(row, key), exact, 116),
     ),
   ];
   return <Table label="Combinations" rows={rows} columns={columns} fit={30} />;
