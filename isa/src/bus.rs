@@ -15,6 +15,17 @@ pub trait Bus {
     /// Stores `bytes`, as one access.
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Denied>;
 
+    /// Makes a naturally aligned read of up to eight bytes, and gives the whole doubleword that holds
+    /// them. It may decline, and [`Self::read`] is then used.
+    fn read_aligned(&mut self, _address: u64, _size: u8) -> Option<[u8; 8]> {
+        None
+    }
+
+    /// The same for a write. The caller changes only those bytes.
+    fn write_aligned(&mut self, _address: u64, _size: u8) -> Option<&mut [u8; 8]> {
+        None
+    }
+
     /// Clears `size` bytes by claiming their cache line without reading it.
     fn zero_line(&mut self, address: u64, size: u16) -> Result<(), Denied>;
 

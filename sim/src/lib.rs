@@ -69,7 +69,7 @@ pub fn run(
 #[inline(never)]
 fn choose_model(job: Job) -> Result<Recording, LoadError> {
     let Job { machine, options, .. } = job;
-    let (spec, memoize) = (&machine.spec, !options.without_memo);
+    let (spec, memoize) = (&machine.spec, !options.without_shortcuts);
     Ok(match (options.fidelity, &machine.core) {
         (Fidelity::Count, Core::G7400(_) | Core::G7450(_) | Core::G970(_)) => {
             job.ppc()?.on(CountOnly)

@@ -132,8 +132,9 @@ pub struct Options {
     pub trace: Option<crate::trace::Limits>,
     /// Record a `HeapTrace`, if this is no experiment. No count changes.
     pub trace_heap: bool,
-    /// Run the pipeline model on every block, without its memo. The result is the same, only slower.
-    pub without_memo: bool,
+    /// Run every instruction by its handler, every block by itself, and the pipeline model without its
+    /// memo or its quick answers about loads and stores. The result is the same, only slower.
+    pub without_shortcuts: bool,
 }
 
 impl Options {

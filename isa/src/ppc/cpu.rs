@@ -226,8 +226,9 @@ impl Cpu {
     /// Sets a condition register field from a comparison, with a copy of XER\[SO\].
     #[inline]
     pub(super) fn set_comparison(&mut self, field: usize, order: Ordering) {
-        let [less, greater, equal] = [order.is_lt(), order.is_gt(), order.is_eq()].map(u8::from);
-        self.cr[field] = less << 3 | greater << 2 | equal << 1 | u8::from(self.summary_overflow);
+        // 8 for less, 4 for greater and 2 for equal.
+        let bit = 2 + 6 * u8::from(order.is_lt()) + 2 * u8::from(order.is_gt());
+        self.cr[field] = bit | u8::from(self.summary_overflow);
     }
 
     /// Sets cr0 as a record form does.

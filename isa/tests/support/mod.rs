@@ -62,6 +62,16 @@ impl Bus for TestBus {
         Ok(())
     }
 
+    fn read_aligned(&mut self, address: u64, size: u8) -> Option<[u8; 8]> {
+        let event = Event::Read { address, size: size.into() };
+        self.access(address & !7, 8, event).ok()?.first_chunk().copied()
+    }
+
+    fn write_aligned(&mut self, address: u64, size: u8) -> Option<&mut [u8; 8]> {
+        let event = Event::Write { address, size: size.into() };
+        self.access(address & !7, 8, event).ok()?.first_chunk_mut()
+    }
+
     fn zero_line(&mut self, address: u64, size: u16) -> Result<(), Denied> {
         self.access(address, size.into(), Event::ZeroLine { address, size })?.fill(0);
         Ok(())

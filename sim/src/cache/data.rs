@@ -163,10 +163,10 @@ impl Hierarchy {
         (now.max(free), arrival, source)
     }
 
-    /// The line for `address`, if it is easily found and has nothing outstanding at `now`.
+    /// The line for `address`, if it is present and has nothing outstanding at `now`.
     #[inline(always)]
     fn settled_line(&mut self, address: u64, now: u64) -> Option<(Slot, &mut Line)> {
-        let slot = self.l1d.access_quickly(address)?;
+        let slot = self.l1d.access(address)?;
         let line = self.lines.get_mut(slot)?;
         (line.arrival <= now && line.prefetcher.is_none()).then_some((slot, line))
     }

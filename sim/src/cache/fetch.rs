@@ -17,13 +17,14 @@ impl Hierarchy {
         payer: &mut Payer<impl Sink>,
     ) -> Option<(u64, Cause)> {
         let line = self.line_of(address);
-        if std::mem::replace(&mut self.latest_fetch, line) == line
-            || self.translation.hits_quickly(Side::Instruction, address)
-                && self.l1i.access_quickly(address).is_some()
+        let change = std::mem::replace(&mut self.latest_fetch, line) ^ line;
+        if change == 0
+            || (change < PAGE_SIZE || self.translation.hits_quickly(Side::Instruction, address))
+                && self.l1i.access(address).is_some()
         {
             return None;
         }
-        self.fetch_slowly(address, now, payer)
+        self.fetch_slowly(address, now, &mut payer.again())
     }
 
     #[cold]

@@ -43,7 +43,7 @@ impl Hierarchy {
         payer: &mut Payer<impl Sink>,
     ) {
         if self.lines[slot].rise.awaited > 0 {
-            self.follow_rise(slot, address, now, payer);
+            self.follow_rise(slot, address, now, &mut payer.again());
         }
         let Some(stride) = self.strides.get_mut(payer.site.index()) else {
             return self.first_load(address, payer.site.index());
@@ -57,7 +57,7 @@ impl Hierarchy {
             & (next ^ address >= self.spec.line)
             & (step.unsigned_abs() <= self.l1_prefetcher.max_stride)
         {
-            self.prefetch_nearby(address, next, now, payer);
+            self.prefetch_nearby(address, next, now, &mut payer.again());
         }
     }
 

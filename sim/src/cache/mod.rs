@@ -47,6 +47,12 @@ pub struct Payer<'a, S> {
 }
 
 impl<S: Sink> Payer<'_, S> {
+    /// A copy to lend to a rare call, so that the original can stay in the host's registers.
+    #[inline(always)]
+    fn again(&mut self) -> Payer<'_, S> {
+        Payer { site: self.site, sink: self.sink }
+    }
+
     #[inline]
     pub fn count(&mut self, event: Event, amount: u64) {
         self.sink.count(self.site, event, amount);
@@ -90,7 +96,8 @@ pub struct Hierarchy {
     pub fill_spacing: u64,
     instruction_spec: InstructionCache,
     l1i: Tags,
-    /// For the host's speed alone: the line last fetched, whose use again would change nothing.
+    /// For the host's speed alone: the line last fetched. Using it or its page again would change
+    /// nothing.
     latest_fetch: u64,
     l1d: Tags,
     lines: Vec<Line>,

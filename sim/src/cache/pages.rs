@@ -87,11 +87,12 @@ impl Pages {
         let page = in_space(address - address % PAGE_SIZE, self.space);
         let fresh = frames.owners.len() as u64;
         let (table, key) = frames.table(page);
-        let frame = *table.entry(key).or_insert(fresh);
-        if frame == fresh {
-            frames.owners.push(Owner { page: Some(page), is_shared: false });
+        if let Some(&frame) = table.get(&key) {
+            return frame;
         }
-        frame
+        table.insert(key, fresh);
+        frames.owners.push(Owner { page: Some(page), is_shared: false });
+        fresh
     }
 
     /// Gives `page` the frame of `place`, or else none that another page has. Returns the physical

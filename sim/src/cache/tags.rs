@@ -8,17 +8,8 @@ const EMPTY: u64 = u64::MAX;
 /// Where a tag is kept: its set times the ways, plus its way.
 pub type Slot = usize;
 
-/// For the host's speed alone: where a tag was found, and how using it changes the order.
-#[derive(Clone, Copy)]
-struct Shortcut {
-    tag: u64,
-    slot: u32,
-    /// As in `Tags::paths`.
-    path: (u16, u16),
-}
-
-const SHORTCUTS: usize = 1024;
-const NO_SHORTCUT: Shortcut = Shortcut { tag: EMPTY, slot: 0, path: (0, 0) };
+const LATEST: usize = 512;
+const NO_LATEST: (u64, Slot) = (EMPTY, 0);
 
 #[derive(Clone)]
 pub struct Tags {
@@ -27,7 +18,10 @@ pub struct Tags {
     ways: usize,
     replacement: Replacement,
     tags: Vec<u64>,
-    shortcuts: Box<[Shortcut; SHORTCUTS]>,
+    /// For the host's speed alone: tags whose use again would change nothing, with their slots. Where
+    /// a hit changes the order, that is the latest of each set.
+    latest: [(u64, Slot); LATEST],
+    latest_mask: u64,
     /// For LRU and FIFO, when each slot was last used or filled. For PLRU, each set's tree.
     order: Vec<u64>,
     /// For each way, the tree bits on its path, and the values with which they point away from it.
@@ -57,7 +51,11 @@ impl Tags {
             ways: ways as usize,
             replacement,
             tags: vec![EMPTY; entries as usize],
-            shortcuts: Box::new([NO_SHORTCUT; SHORTCUTS]),
+            latest: [NO_LATEST; LATEST],
+            latest_mask: match replacement {
+                Replacement::Lru | Replacement::Plru => entries / ways - 1,
+                Replacement::Fifo | Replacement::Random => u64::MAX,
+            },
             order: vec![
                 0;
                 (entries / if replacement == Replacement::Plru { ways } else { 1 }) as usize
@@ -74,53 +72,48 @@ impl Tags {
         (tag, (tag & self.set_mask) as usize * self.ways)
     }
 
-    /// Looks for `address` without disturbing the replacement order.
+    #[inline(always)]
+    fn latest(&mut self, tag: u64) -> &mut (u64, Slot) {
+        &mut self.latest[(tag & self.latest_mask) as usize % LATEST]
+    }
+
+    /// Looks for `address` without disturbing the replacement order. It tries every way, since the
+    /// host could not predict where a search would stop.
+    #[inline]
     pub fn find(&self, address: u64) -> Option<Slot> {
         let (tag, first) = self.locate(address);
-        self.tags[first..first + self.ways]
-            .iter()
-            .position(|&held| held == tag)
-            .map(|way| first + way)
+        let ways = self.tags[first..first + self.ways].iter().zip(1..);
+        let found = ways.fold(0, |found, (&held, way)| if held == tag { way } else { found });
+        (found > 0).then(|| first + found - 1)
     }
 
     /// Looks for `address`, and counts a hit as a use.
     #[inline(always)]
     pub fn access(&mut self, address: u64) -> Option<Slot> {
-        self.access_quickly(address).or_else(|| self.search(address))
-    }
-
-    /// The same, but may overlook a line that is present.
-    #[inline(always)]
-    pub fn access_quickly(&mut self, address: u64) -> Option<Slot> {
         let tag = address >> self.tag_shift;
-        let shortcut = self.shortcuts[tag as usize % SHORTCUTS];
-        (shortcut.tag == tag).then(|| self.note_use(shortcut))
+        let (latest, slot) = *self.latest(tag);
+        if latest == tag { Some(slot) } else { self.search(address) }
     }
 
     #[cold]
     #[inline(never)]
     fn search(&mut self, address: u64) -> Option<Slot> {
         let slot = self.find(address)?;
-        Some(self.remember(address, slot))
-    }
-
-    /// Counts a use of `slot`, and makes a shortcut to it.
-    fn remember(&mut self, address: u64, slot: Slot) -> Slot {
-        let (tag, first) = self.locate(address);
-        let shortcut = Shortcut { tag, slot: slot as u32, path: self.paths[slot - first] };
-        self.shortcuts[tag as usize % SHORTCUTS] = shortcut;
-        self.note_use(shortcut)
+        Some(self.note_use(address, slot))
     }
 
     #[inline(always)]
-    fn note_use(&mut self, Shortcut { tag, slot, path: (path, away) }: Shortcut) -> Slot {
+    fn note_use(&mut self, address: u64, slot: Slot) -> Slot {
+        let (tag, first) = self.locate(address);
+        *self.latest(tag) = (tag, slot);
         if self.replacement == Replacement::Plru {
-            let tree = &mut self.order[(tag & self.set_mask) as usize];
+            let (tree, (path, away)) =
+                (&mut self.order[(tag & self.set_mask) as usize], self.paths[slot - first]);
             *tree = *tree & !u64::from(path) | u64::from(away);
         } else if self.replacement == Replacement::Lru {
-            self.stamp(slot as Slot);
+            self.stamp(slot);
         }
-        slot as Slot
+        slot
     }
 
     #[inline(always)]
@@ -131,6 +124,7 @@ impl Tags {
 
     /// Makes `slot` the next that its set gives up.
     pub fn demote(&mut self, slot: Slot) {
+        *self.latest((slot / self.ways) as u64) = NO_LATEST;
         if self.replacement == Replacement::Plru {
             let (tree, (path, away)) =
                 (&mut self.order[slot / self.ways], self.paths[slot % self.ways]);
@@ -152,9 +146,9 @@ impl Tags {
             }
             (_, Some(way)) => way,
             (Replacement::Plru, None) => {
-                let mut node = 1;
+                let (mut node, tree) = (1, self.order[first >> self.ways.ilog2()]);
                 while node < self.ways {
-                    node = 2 * node + (self.order[first / self.ways] >> node & 1) as usize;
+                    node = 2 * node + (tree >> node & 1) as usize;
                 }
                 node - self.ways
             }
@@ -174,7 +168,7 @@ impl Tags {
         if self.replacement == Replacement::Fifo {
             self.stamp(slot);
         }
-        (self.remember(address, slot), (evicted != EMPTY).then(|| evicted << self.tag_shift))
+        (self.note_use(address, slot), (evicted != EMPTY).then(|| evicted << self.tag_shift))
     }
 
     /// Whether `address` was present. It is afterwards.
@@ -188,9 +182,9 @@ impl Tags {
 
     pub fn remove(&mut self, slot: Slot) {
         let tag = std::mem::replace(&mut self.tags[slot], EMPTY);
-        let shortcut = &mut self.shortcuts[tag as usize % SHORTCUTS];
-        if shortcut.tag == tag {
-            *shortcut = NO_SHORTCUT;
+        let latest = self.latest(tag);
+        if latest.0 == tag {
+            *latest = NO_LATEST;
         }
     }
 
@@ -208,7 +202,7 @@ impl Tags {
         for tag in self.tags.iter_mut().filter(|tag| **tag != EMPTY) {
             *tag = new_address(*tag << self.tag_shift) >> self.tag_shift;
         }
-        self.shortcuts.fill(NO_SHORTCUT);
+        self.latest.fill(NO_LATEST);
     }
 
     /// The address of every line that is present.
@@ -218,7 +212,7 @@ impl Tags {
 
     pub fn clear(&mut self) {
         self.tags.fill(EMPTY);
-        self.shortcuts.fill(NO_SHORTCUT);
+        self.latest.fill(NO_LATEST);
     }
 }
 

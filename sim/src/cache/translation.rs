@@ -19,13 +19,10 @@ pub enum Side {
 pub struct Translation {
     /// For each side, its ERAT if the processor has them, or else its TLB.
     first: [Tags; 2],
-    /// For the host's speed alone: each side's latest page, whose use again would change nothing.
-    latest: [u64; 2],
     /// The TLB that the ERATs share, and the cost of a hit in it.
     shared: Option<(Tags, u64)>,
     /// The TLB that loads try before the data side's, and the cost of a miss in it.
     for_loads: Option<(Tags, u64)>,
-    latest_load: u64,
     walk_latency: u64,
     entry_bytes: Option<u64>,
     /// Frames below this have had a TLB miss before.
@@ -48,10 +45,8 @@ impl Translation {
                 itlb.as_ref().map_or_else(|| first.clone(), |it| tags(it.entries, it.ways)),
                 first,
             ],
-            latest: [u64::MAX; 2],
             shared,
             for_loads: load_tlb.as_ref().map(|it| (tags(it.entries, it.ways), it.miss_latency)),
-            latest_load: u64::MAX,
             walk_latency: tlb.walk_latency,
             entry_bytes: tlb.entry_bytes,
             frames_seen: 0,
@@ -61,36 +56,22 @@ impl Translation {
     pub fn empty(&mut self) {
         let others = self.shared.iter_mut().chain(&mut self.for_loads).map(|(tags, _)| tags);
         others.chain(&mut self.first).for_each(Tags::clear);
-        (self.latest, self.latest_load) = ([u64::MAX; 2], u64::MAX);
     }
 
     #[inline(always)]
     pub fn hits_quickly(&mut self, side: Side, address: u64) -> bool {
-        let page = address / PAGE_SIZE;
-        let hits = self.latest[side as usize] == page
-            || self.first[side as usize].access_quickly(address).is_some();
-        if hits {
-            self.latest[side as usize] = page;
-        }
-        hits
+        self.first[side as usize].access(address).is_some()
     }
 
     /// Whether a load loses nothing in the load TLB.
     #[inline(always)]
     pub fn load_hits_quickly(&mut self, address: u64) -> bool {
-        let page = address / PAGE_SIZE;
-        let hits = self.latest_load == page
-            || self.for_loads.as_mut().is_none_or(|(tlb, _)| tlb.access_quickly(address).is_some());
-        if hits {
-            self.latest_load = page;
-        }
-        hits
+        self.for_loads.as_mut().is_none_or(|(tlb, _)| tlb.access(address).is_some())
     }
 
     /// A PowerPC's TLB is tagged with the segment's id, so its entries outlast a switch of spaces,
     /// but its ERATs go by effective address. Loading a Core 2's CR3 empties its TLBs.
     pub fn switch_space(&mut self, bits: u64) {
-        (self.latest, self.latest_load) = ([u64::MAX; 2], u64::MAX);
         let is_tagged = self.entry_bytes.is_none() && self.shared.is_none();
         let rename = |tags: &mut Tags| tags.rename(|address| in_space(address, bits));
         for tags in self.first.iter_mut().chain(self.for_loads.iter_mut().map(|(tags, _)| tags)) {
@@ -128,9 +109,7 @@ impl Hierarchy {
 
     /// Puts a data page in every TLB, at no cost.
     pub fn grant_translation(&mut self, address: u64) {
-        let Translation { first: [_, data], shared, for_loads, latest, latest_load, .. } =
-            &mut self.translation;
-        (latest[Side::Data as usize], *latest_load) = (u64::MAX, u64::MAX);
+        let Translation { first: [_, data], shared, for_loads, .. } = &mut self.translation;
         for tags in shared.iter_mut().chain(for_loads).map(|(tags, _)| tags).chain([data]) {
             tags.access_or_insert(address);
         }
@@ -145,7 +124,6 @@ impl Hierarchy {
         payer: &mut Payer<impl Sink>,
     ) -> u64 {
         if let Some((tlb, latency)) = &mut self.translation.for_loads {
-            self.translation.latest_load = address / PAGE_SIZE;
             now += if tlb.access_or_insert(address) { 0 } else { *latency };
         }
         self.translate(address, now, payer)
@@ -160,7 +138,6 @@ impl Hierarchy {
         payer: &mut Payer<impl Sink>,
     ) -> u64 {
         let is_data = side == Side::Data;
-        self.translation.latest[side as usize] = address / PAGE_SIZE;
         if self.translation.first[side as usize].access_or_insert(address) {
             return now;
         }

@@ -18,6 +18,8 @@ pub const CALL_SITE_LIMIT: usize = 150_000;
 /// About 60 MB of paths. Later ones lose their callers.
 pub const PATH_LIMIT: usize = 250_000;
 
+const RECENT: usize = 1024;
+
 /// One step down the tree.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Edge {
@@ -45,6 +47,8 @@ pub struct CallTree {
     /// For each path, the nearest on which a function appeared for the first time.
     anchors: Vec<PathId>,
     children: FxHashMap<(Parent, Edge), PathId>,
+    /// For the host's speed alone: some of `children`, found by a cheaper hash.
+    recent: Vec<(Parent, Edge, PathId)>,
     /// By anchor, calling function and edge.
     reentries: FxHashMap<(PathId, FunctionId, Edge), PathId>,
 }
@@ -53,10 +57,22 @@ impl CallTree {
     /// The path that `edge` leads to from `caller`.
     #[inline]
     pub fn child(&mut self, caller: Parent, edge: Edge) -> PathId {
-        match self.children.get(&(caller, edge)) {
-            Some(&known) => known,
-            None => self.add_child(caller, edge),
+        let (Parent::Path(number) | Parent::Thread(number)) = caller;
+        let slot =
+            ((number + edge.function).wrapping_mul(37) ^ (edge.site >> 1) as u32) as usize % RECENT;
+        match self.recent.get(slot) {
+            Some(&(from, by, child)) if (from, by) == (caller, edge) => child,
+            _ => self.look_up(caller, edge, slot),
         }
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, caller: Parent, edge: Edge, slot: usize) -> PathId {
+        let known = self.children.get(&(caller, edge)).copied();
+        let child = known.unwrap_or_else(|| self.add_child(caller, edge));
+        self.recent.resize(RECENT, (caller, edge, child));
+        self.recent[slot] = (caller, edge, child);
+        child
     }
 
     #[cold]

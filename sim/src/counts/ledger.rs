@@ -15,6 +15,8 @@ const COMMON_CAUSES: usize = Cause::SlowOperation as usize;
 struct Common {
     cycles: [u64; COMMON_CAUSES],
     instructions: u64,
+    /// Its row of rare counts, or 0.
+    rare: u32,
 }
 
 #[derive(Clone, Copy, Enum)]
@@ -68,7 +70,8 @@ pub struct Ledger {
     /// Each site's latest data address, or 0.
     last_addresses: Vec<u64>,
     prefetches: FxHashMap<SiteId, EnumMap<Prefetched, u64>>,
-    rare: FxHashMap<(SiteId, u8), u64>,
+    /// For the sites that have any. `Common::rare` counts them from 1.
+    rare: Vec<EnumMap<Rare, u64>>,
     strides: FxHashMap<SiteId, StrideVote>,
     misaligned: FxHashMap<SiteId, u64>,
 }
@@ -123,7 +126,12 @@ impl Ledger {
     #[inline(never)]
     fn add_rare(&mut self, site: SiteId, what: Rare, amount: u64) {
         if amount > 0 {
-            *self.rare.entry((site, what.into_usize() as u8)).or_default() += amount;
+            let row = &mut self.common[site.index()].rare;
+            if *row == 0 {
+                self.rare.push(EnumMap::default());
+                *row = self.rare.len() as u32;
+            }
+            self.rare[*row as usize - 1][what] += amount;
         }
     }
 
@@ -166,17 +174,10 @@ impl Ledger {
         });
         let (patterns, prefetches) = (patterns.collect(), prefetches.collect());
 
-        let mut rare: Vec<_> = self.rare.into_iter().collect();
-        rare.sort_unstable_by_key(|((site, _), _)| site.0);
         let sites = places.into_iter().map(|((address, marked), id)| {
-            let from = rare.partition_point(|((site, _), _)| site.0 < id.0);
-            let own = rare[from..].iter().take_while(|((site, _), _)| *site == id);
-            gather(
-                address,
-                marked,
-                &self.common[id.0 as usize],
-                own.map(|&((_, what), count)| (Rare::from_usize(what.into()), count)),
-            )
+            let common = &self.common[id.index()];
+            let rare = common.rare.checked_sub(1).map(|row| self.rare[row as usize]);
+            gather(address, marked, common, rare.into_iter().flatten().filter(|it| it.1 > 0))
         });
         (sites.filter(|site| !site.events.is_empty()).collect(), patterns, prefetches)
     }

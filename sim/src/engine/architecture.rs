@@ -38,6 +38,23 @@ pub trait Architecture: Sized + Convention {
     /// Runs an operation. `pc` already points past the end of its block.
     fn execute(&mut self, operation: &Self::Operation, port: &mut Port) -> Result<(), Self::Trap>;
 
+    /// Runs an operation if that can be done sooner without the port, and returns whether it did.
+    #[inline(always)]
+    fn compute(&mut self, _operation: &Self::Operation) -> bool {
+        false
+    }
+
+    /// The same for a load or store that cannot trap or end its block.
+    #[inline(always)]
+    fn access(&mut self, _operation: &Self::Operation, _port: &mut Port) -> bool {
+        false
+    }
+
+    /// The same operation, for which those two decline.
+    fn plain(operation: Self::Operation) -> Self::Operation {
+        operation
+    }
+
     fn pc(&self) -> u64;
     fn set_pc(&mut self, address: u64);
     fn stack_pointer(&self) -> u64;

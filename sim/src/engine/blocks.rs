@@ -71,8 +71,6 @@ pub struct BlockCache<A: Architecture, Timing> {
     recent: Box<[u32; RECENT_ENTRIES]>,
     by_key: FxHashMap<(u64, u64), u32>,
     by_page: FxHashMap<u64, Vec<u32>>,
-    /// The block that was last found.
-    previous: usize,
     size: usize,
 }
 
@@ -93,29 +91,36 @@ impl<A: Architecture, Timing> BlockCache<A, Timing> {
             recent: Box::new([NO_BLOCK; RECENT_ENTRIES]),
             by_key: FxHashMap::default(),
             by_page: FxHashMap::default(),
-            previous: 0,
             size: 0,
         }
     }
 
-    /// Tries first the block that followed the previous one last time.
     #[inline(always)]
     pub fn find(&mut self, address: u64, mode: u64) -> Option<usize> {
-        let previous = self.blocks.get(self.previous);
-        let exit = usize::from(previous.is_some_and(|block| block.end != address));
-        let mut id = previous.map_or(NO_BLOCK, |block| block.successors[exit]);
+        let mut id = self.recent[slot(address)];
         if !self.is_at(id, address, mode) {
-            id = self.recent[slot(address)];
-            if !self.is_at(id, address, mode) {
-                id = *self.by_key.get(&(address, mode))?;
-                self.recent[slot(address)] = id;
-            }
-            if let Some(previous) = self.blocks.get_mut(self.previous) {
-                previous.successors[exit] = id;
-            }
+            id = *self.by_key.get(&(address, mode))?;
+            self.recent[slot(address)] = id;
         }
-        self.previous = id as usize;
         Some(id as usize)
+    }
+
+    /// The same, but tries first the block that came after `previous` when it last left this way.
+    #[inline(always)]
+    pub fn follow(
+        &mut self,
+        previous: usize,
+        taken: bool,
+        address: u64,
+        mode: u64,
+    ) -> Option<usize> {
+        let guess = self.blocks[previous].successors[usize::from(taken)];
+        if self.is_at(guess, address, mode) {
+            return Some(guess as usize);
+        }
+        let id = self.find(address, mode)?;
+        self.blocks[previous].successors[usize::from(taken)] = id as u32;
+        Some(id)
     }
 
     #[inline(always)]

@@ -61,6 +61,10 @@ impl<A: Architecture> Default for Border<A> {
 }
 
 impl<A: Architecture> Border<A> {
+    pub fn keeps_trail(&self) -> bool {
+        !self.trailed.is_empty()
+    }
+
     #[inline(always)]
     pub fn note_block(&mut self, first: u64, last: u64) {
         if first < self.trailed.end && first >= self.trailed.start {

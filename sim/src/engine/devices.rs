@@ -137,7 +137,7 @@ impl Port {
         let offset = attached.offsets.get(self.index).copied().unwrap_or(0);
         match access(&mut *attached.devices, attached.block + u64::from(offset)) {
             Answer::Done => {}
-            Answer::Alarm => (attached.wants_alarm, self.limit) = (true, 0),
+            Answer::Alarm => (attached.wants_alarm, self.stops_block) = (true, true),
             Answer::Refused => return self.remember(Err(refusal)),
         }
         Ok(())

@@ -54,16 +54,21 @@ impl Effect {
 /// A block can have no more effects than a `u8` can count, which spares a bounds check.
 const CAPACITY: usize = 256;
 
+const UNUSUAL: u64 = CAPACITY as u64;
+
 pub struct Port {
     pub memory: Memory,
     /// The place in its block of the instruction that is running.
     pub(super) index: usize,
-    /// The block stops short of this place. A store into translated code brings it forward.
-    pub(super) limit: usize,
+    /// Whether that instruction must be the last, as after a store into translated code.
+    pub(super) stops_block: bool,
     effects: [Effect; CAPACITY],
     recorded: u8,
-    /// For each instruction that has had an effect, the place of its last.
-    last_effects: [u8; BLOCK_LIMIT],
+    /// Grows by twice [`UNUSUAL`] with each block, so that nothing need be cleared.
+    generation: u64,
+    /// For each instruction, the generation of its last effect, plus that effect's place, plus
+    /// [`UNUSUAL`] unless it is plain.
+    last_effects: [u64; BLOCK_LIMIT],
     pub(super) refusal: Option<Refusal>,
     pub(super) devices: Option<Box<Attached>>,
 }
@@ -79,18 +84,31 @@ impl<'a> Effects<'a> {
         &self.0.effects[..self.0.recorded.into()]
     }
 
+    /// The place of the last effect of the instruction at `index`, if what is added to it is below
+    /// `limit`.
+    #[inline(always)]
+    fn place(self, index: u8, limit: u64) -> Option<usize> {
+        let place = self.0.last_effects[usize::from(index) % BLOCK_LIMIT] ^ self.0.generation;
+        (place < limit).then_some(place as usize % CAPACITY)
+    }
+
     /// The last effect of the instruction at `index`.
     #[inline(always)]
     pub fn of(self, index: u8) -> Option<&'a Effect> {
-        let place = self.0.last_effects[usize::from(index) % BLOCK_LIMIT];
-        self.all().get(usize::from(place)).filter(|effect| effect.index == index)
+        self.place(index, 2 * UNUSUAL).map(|place| &self.0.effects[place])
+    }
+
+    /// The same if it is plain: a naturally aligned load or store of up to 16 bytes, which asks
+    /// nothing special of the cache.
+    #[inline(always)]
+    pub fn plain(self, index: u8) -> Option<&'a Effect> {
+        self.place(index, UNUSUAL).map(|place| &self.0.effects[place])
     }
 
     /// The effects of the instruction at `index`, from its last to its first.
     #[inline(always)]
     pub fn each_of(self, index: u8) -> impl Iterator<Item = &'a Effect> + use<'a> {
-        let count =
-            self.of(index).map_or(0, |_| usize::from(self.0.last_effects[usize::from(index)]) + 1);
+        let count = self.place(index, 2 * UNUSUAL).map_or(0, |place| place + 1);
         self.0.effects[..count].iter().rev().take_while(move |effect| effect.index == index)
     }
 
@@ -110,9 +128,10 @@ impl Port {
         Self {
             memory,
             index: 0,
-            limit: 0,
+            stops_block: false,
             effects: [blank; CAPACITY],
             recorded: 0,
+            generation: 2 * UNUSUAL,
             last_effects: [0; BLOCK_LIMIT],
             refusal: None,
             devices: None,
@@ -125,8 +144,9 @@ impl Port {
     }
 
     #[inline(always)]
-    pub(super) fn begin_block(&mut self, limit: usize) {
-        (self.index, self.limit, self.recorded) = (0, limit, 0);
+    pub(super) fn begin_block(&mut self) {
+        (self.stops_block, self.recorded) = (false, 0);
+        self.generation += 2 * UNUSUAL;
     }
 
     #[inline(always)]
@@ -136,7 +156,7 @@ impl Port {
 
     /// Makes these the record of the block that has just run.
     pub(super) fn restore(&mut self, effects: impl Iterator<Item = Effect>) {
-        self.recorded = 0;
+        (self.recorded, self.generation) = (0, self.generation + 2 * UNUSUAL);
         for effect in effects {
             self.index = effect.index.into();
             self.record(effect.address, effect.size.into(), effect.action);
@@ -148,11 +168,19 @@ impl Port {
 
     #[inline(always)]
     fn record(&mut self, address: u64, size: usize, action: Action) {
-        let (size, index) = (size as u16, self.index as u8);
-        self.effects[usize::from(self.recorded)] =
+        let is_plain = matches!(action, Action::Read | Action::Write)
+            && matches!(size, 1 | 2 | 4 | 8 | 16)
+            && address.is_multiple_of(size as u64);
+        self.record_as(address, size as u16, action, if is_plain { 0 } else { UNUSUAL });
+    }
+
+    #[inline(always)]
+    fn record_as(&mut self, address: u64, size: u16, action: Action, oddity: u64) {
+        let (place, index) = (self.recorded, self.index as u8);
+        self.effects[usize::from(place)] =
             Effect { address, size, index, transient: false, action };
-        self.last_effects[self.index % BLOCK_LIMIT] = self.recorded;
-        self.recorded = self.recorded.wrapping_add(1);
+        self.last_effects[self.index % BLOCK_LIMIT] = self.generation + oddity + u64::from(place);
+        self.recorded = place.wrapping_add(1);
     }
 
     pub(super) fn remember(&mut self, outcome: Result<(), Refusal>) -> Result<(), Denied> {
@@ -178,7 +206,7 @@ impl Port {
     fn write_slowly(&mut self, address: u64, bytes: &[u8], action: Action) -> Result<(), Denied> {
         let outcome = self.memory.write(address, bytes);
         if self.memory.has_stale_code() {
-            self.limit = 0;
+            self.stops_block = true;
         }
         let action = match outcome {
             Ok(()) => action,
@@ -219,6 +247,20 @@ impl Bus for Port {
         self.store(address, bytes, Action::Write)
     }
 
+    #[inline(always)]
+    fn read_aligned(&mut self, address: u64, size: u8) -> Option<[u8; 8]> {
+        let bytes = self.memory.readable_doubleword(address)?;
+        self.record_as(address, size.into(), Action::Read, 0);
+        Some(bytes)
+    }
+
+    #[inline(always)]
+    fn write_aligned(&mut self, address: u64, size: u8) -> Option<&mut [u8; 8]> {
+        let frame = self.memory.writable_frame(address)?;
+        self.record_as(address, size.into(), Action::Write, 0);
+        self.memory.doubleword_mut(frame, address)
+    }
+
     fn zero_line(&mut self, address: u64, size: u16) -> Result<(), Denied> {
         self.store(address, &[0; crate::machine::MAX_LINE_BYTES][..size.into()], Action::ZeroLine)
     }
@@ -251,6 +293,7 @@ impl Bus for Port {
 
     fn last_access_is_transient(&mut self) {
         self.effects[usize::from(self.recorded.wrapping_sub(1))].transient = true;
+        self.last_effects[self.index % BLOCK_LIMIT] |= UNUSUAL;
     }
 
     #[inline(always)]

@@ -7,7 +7,7 @@ use super::{Architecture, Decoded, Port};
 
 impl Architecture for Cpu {
     type Instruction = Instruction;
-    type Operation = Operation<Port>;
+    type Operation = Operation;
     type Trap = Trap;
 
     const LONGEST: usize = 4;
@@ -34,8 +34,22 @@ impl Architecture for Cpu {
     }
 
     #[inline(always)]
+    fn compute(&mut self, operation: &Operation) -> bool {
+        operation.compute(self)
+    }
+
+    #[inline(always)]
+    fn access(&mut self, operation: &Operation, port: &mut Port) -> bool {
+        operation.access(self, port)
+    }
+
+    #[inline(always)]
     fn execute(&mut self, operation: &Self::Operation, port: &mut Port) -> Result<(), Trap> {
         operation.run(self, port)
+    }
+
+    fn plain(operation: Operation) -> Operation {
+        operation.without_recipe()
     }
 
     #[inline(always)]

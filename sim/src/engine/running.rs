@@ -3,32 +3,76 @@
 use porbeagle_isa::flow::{BranchKind, Flow};
 
 use super::alarm::Pause;
+use super::blocks::BLOCK_LIMIT;
 use super::observer::Observer;
 use super::{Architecture, Engine, Exception, MARKED_BY_CALL, Port, Stop};
 use crate::Event;
 use crate::counts::Call;
 use crate::timing::{Execution, Model};
 
+/// How a block ended.
+enum Exit {
+    /// By its branch, with nothing changed that [`Engine::is_undisturbed`] or the mode depends on.
+    Branch {
+        taken: bool,
+    },
+    Otherwise,
+}
+
 impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
     /// Runs whole blocks until `pause`, but never counts more than `limit` instructions.
-    #[inline(never)]
     pub(super) fn run_blocks(&mut self, pause: Pause, limit: u64) -> Result<(), Stop<A>> {
-        while self.counted() < pause.instructions
-            && self.ledger.totals[Event::Cycles] < pause.cycles
-        {
+        while self.is_before(pause) {
             let id = match self.blocks.find(self.cpu.pc(), self.mode()) {
                 Some(id) => id,
                 None => self
                     .translate()
                     .map_err(|refusal| Stop::Raised(Exception::Fetch(refusal), None))?,
             };
-            self.run_block(id, limit - self.counted())?;
+            let allowed = limit - self.counted();
+            if allowed >= BLOCK_LIMIT as u64 && self.is_undisturbed() {
+                let instructions = pause.instructions.min(limit - BLOCK_LIMIT as u64);
+                self.run_chain(id, Pause { instructions, ..pause })?;
+            } else {
+                self.run_block::<false>(id, allowed)?;
+            }
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn run_block(&mut self, id: usize, allowed: u64) -> Result<(), Stop<A>> {
+    fn is_before(&self, pause: Pause) -> bool {
+        self.counted() < pause.instructions && self.ledger.totals[Event::Cycles] < pause.cycles
+    }
+
+    /// Whether blocks need only be run, timed and counted.
+    fn is_undisturbed(&self) -> bool {
+        !(self.observer.is_watching()
+            || self.loops.is_trying()
+            || self.port.devices.is_some()
+            || self.border.keeps_trail()
+            || self.options.without_shortcuts)
+    }
+
+    /// Runs from block to block for as long as that holds.
+    #[inline(never)]
+    fn run_chain(&mut self, mut id: usize, pause: Pause) -> Result<(), Stop<A>> {
+        let mode = self.mode();
+        while let Exit::Branch { taken } = self.run_block::<true>(id, u64::MAX)?
+            && self.is_before(pause)
+            && let Some(next) = self.blocks.follow(id, taken, self.cpu.pc(), mode)
+        {
+            id = next;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn run_block<const IS_UNDISTURBED: bool>(
+        &mut self,
+        id: usize,
+        allowed: u64,
+    ) -> Result<Exit, Stop<A>> {
         let block = self.blocks.get_mut(id);
         let function = block.function;
         if block.reads_clock | block.is_boundary {
@@ -40,36 +84,34 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
                 self.follow_allocator();
             }
             if self.calls.marks() != (self.own_mode != 0) {
-                return self.switch_mark();
+                return self.switch_mark().map(|()| Exit::Otherwise);
             }
         }
 
         let Self { cpu, port, model, ledger, calls, loops, observer, .. } = self;
         let block = self.blocks.get_mut(id);
         self.last_address = block.last_address;
-        self.border.note_block(block.address, block.last_address);
+        if !IS_UNDISTURBED {
+            self.border.note_block(block.address, block.last_address);
+            port.locate_block(block.address, &block.offsets, observer.is_timing());
+        }
         let length = block.operations.len();
-        port.begin_block(allowed.min(length as u64) as usize);
-        port.locate_block(block.address, &block.offsets, observer.is_timing());
+        let operations = &block.operations[..allowed.min(length as u64) as usize];
+        port.begin_block();
         cpu.set_pc(block.end);
-        let retired = execute(cpu, port, &block.operations, &mut self.trap);
+        let retired = execute(cpu, port, operations, &mut self.trap);
 
         let next = cpu.pc();
-        let branch = match block.exit {
-            Flow::Branch(branch) if retired == length => Some(branch),
+        let branch = match &block.exit {
+            Flow::Branch(branch) if retired == length => Some((branch.kind, branch.conditional)),
             _ => None,
         };
-        let taken = next != block.end || branch.is_some_and(|branch| !branch.conditional);
-        let run = Execution {
-            retired,
-            effects: port.effects(),
-            taken,
-            next,
-            fetch_shift: 0,
-            foreseen: false,
-        };
-        if observer.is_watching()
-            && observer.is_timing()
+        let taken = next != block.end || branch.is_some_and(|(_, conditional)| !conditional);
+        let effects = port.effects();
+        let run = Execution { retired, effects, taken, next, fetch_shift: 0, foreseen: false };
+        if IS_UNDISTURBED {
+            model.time(&block.timing, run, ledger);
+        } else if observer.is_timing()
             && let Some(fixer) = &mut self.fixer
         {
             fixer.time(block, (retired, taken, next), port, model, ledger);
@@ -88,12 +130,16 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
         ledger.totals[Event::Instructions] += retired as u64;
         ledger.totals[Event::Cycles] = model.clock().wrapping_sub(self.clock_at_start);
 
-        let Some(branch) = branch else { return self.leave_without_branch(id, retired) };
+        let Some((kind, _)) = branch else {
+            return self.leave_without_branch(id, retired).map(|()| Exit::Otherwise);
+        };
         block.executions += 1;
         block.taken += u64::from(taken);
-        match branch.kind {
+        let mut exit = Exit::Branch { taken };
+        match kind {
             BranchKind::Jump if block.taken >= block.next_trial && taken => {
                 loops.begin(block, model, ledger.totals[Event::Instructions]);
+                exit = Exit::Otherwise;
             }
             BranchKind::Call if taken => {
                 let (address, stack_pointer) = (block.last_address, cpu.stack_pointer());
@@ -103,11 +149,11 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
             _ => {}
         }
         // A call can be a store too, into translated code.
-        if port.limit == 0 {
+        if port.stops_block {
             self.drop_stale_blocks();
-            return self.attend();
+            return self.attend().map(|()| Exit::Otherwise);
         }
-        Ok(())
+        Ok(exit)
     }
 
     /// Ends a block that has no branch, or that stopped short of it.
@@ -190,7 +236,7 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
     }
 }
 
-/// Runs operations until one traps or the port's limit is reached, and returns how many completed.
+/// Runs operations until one traps or stops the block, and returns how many completed.
 #[inline(never)]
 fn execute<A: Architecture>(
     cpu: &mut A,
@@ -198,16 +244,19 @@ fn execute<A: Architecture>(
     operations: &[A::Operation],
     trapped: &mut Option<A::Trap>,
 ) -> usize {
-    let mut index = 0;
-    while index < port.limit
-        && let Some(operation) = operations.get(index)
-    {
-        port.index = index;
-        if let Err(trap) = cpu.execute(operation, port) {
-            *trapped = Some(trap);
-            break;
+    for (index, operation) in operations.iter().enumerate() {
+        if cpu.compute(operation) {
+            continue;
         }
-        index += 1;
+        port.index = index;
+        if cpu.access(operation, port) {
+            continue;
+        } else if let Err(trap) = cpu.execute(operation, port) {
+            *trapped = Some(trap);
+            return index;
+        } else if port.stops_block {
+            return index + 1;
+        }
     }
-    index
+    operations.len()
 }

@@ -48,7 +48,8 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
                 Flow::ReadsClock => reads_clock = true,
                 flow => exit = flow,
             }
-            operations.push(decoded.operation);
+            let is_plain = self.options.without_shortcuts;
+            operations.push(if is_plain { A::plain(decoded.operation) } else { decoded.operation });
             offsets.push(size as u16);
             size += usize::from(decoded.length);
             located.push(Located {

@@ -203,6 +203,25 @@ impl Memory {
         target.map(|target| target.copy_from_slice(bytes)).is_some()
     }
 
+    /// The aligned eight bytes around `address`, if its page has been read recently.
+    #[inline(always)]
+    pub fn readable_doubleword(&self, address: u64) -> Option<[u8; 8]> {
+        let frame = &self.frames.bytes[self.space.readable.get(address)?];
+        frame[(address % PAGE_SIZE) as usize & !7..].first_chunk().copied()
+    }
+
+    /// The frame of a recently written page that holds no translated code.
+    #[inline(always)]
+    pub fn writable_frame(&self, address: u64) -> Option<usize> {
+        self.space.writable.get(address)
+    }
+
+    /// The aligned eight bytes around `address`, in such a frame.
+    #[inline(always)]
+    pub fn doubleword_mut(&mut self, frame: usize, address: u64) -> Option<&mut [u8; 8]> {
+        self.frames.bytes[frame][(address % PAGE_SIZE) as usize & !7..].first_chunk_mut()
+    }
+
     /// Reads as the guest would.
     pub fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Refusal> {
         self.reach(address, bytes.len(), Access::Read)?;

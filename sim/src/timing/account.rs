@@ -1,7 +1,7 @@
 //! Turns completion times into cycles charged, so that they sum to the clock exactly.
 
 use super::Stamp;
-use super::pipelined::{Answer, Oracle, Query, State, Visitor};
+use super::pipelined::{Answer, Oracle, Query, State, Topic, Visitor};
 use crate::counts::SiteId;
 
 /// On every core, an operation that keeps its unit busy for longer than this is blamed for being
@@ -19,10 +19,13 @@ pub struct Turn<'a, Q> {
     pub oracle: &'a mut dyn Oracle<Q>,
 }
 
-impl<Q> Turn<'_, Q> {
+impl<Q: Copy + Into<Topic>> Turn<'_, Q> {
     /// Asks about this instruction.
     pub fn ask(&mut self, question: Q, now: Stamp) -> Answer {
-        self.oracle.ask(Query { question, index: self.index, site: self.site }, now.cycle())
+        self.oracle.ask(
+            Query { question, topic: question.into(), index: self.index, site: self.site },
+            now.cycle(),
+        )
     }
 
     /// When a load that was `due` has its data, if that is late by `delay`. One that is guarded is

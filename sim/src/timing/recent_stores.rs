@@ -77,6 +77,16 @@ impl RecentStores {
         }
     }
 
+    /// The same for a naturally aligned load of up to 16 bytes, with no branch on its usual sizes.
+    #[inline(always)]
+    pub fn any_since_aligned(&self, load: &Effect, since: u64) -> bool {
+        if load.size > 8 {
+            return self.any_since(load, since);
+        }
+        let first = first_word(load);
+        self.0[first].time.max(self.0[(first + usize::from(load.size / 8)) % WORDS].time) > since
+    }
+
     /// The latest time of any store that could match `load`.
     #[inline(always)]
     pub fn latest(&self, load: &Effect) -> u64 {

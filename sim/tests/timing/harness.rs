@@ -32,7 +32,7 @@ pub fn run_with(machine: &Machine, options: &Options, source: &str) -> (Program,
     (program, recording)
 }
 
-/// Every run in these tests has its sums checked, and is repeated without the memo.
+/// Every run in these tests has its sums checked, and is repeated without the shortcuts.
 pub fn run_program(
     machine: &Machine,
     options: &Options,
@@ -44,9 +44,9 @@ pub fn run_program(
     check_sums(&recording);
     if options.fidelity == Fidelity::Cycle {
         let mut options = options.clone();
-        options.without_memo = true;
+        options.without_shortcuts = true;
         let plain = porbeagle_sim::run(program, machine, &options, |_| ControlFlow::Continue(()));
-        assert!(plain.unwrap() == recording, "the memo changed the result of:\n{source}");
+        assert!(plain.unwrap() == recording, "a shortcut changed the result of:\n{source}");
     }
     recording
 }

@@ -3,6 +3,7 @@
 pub(super) mod notation;
 mod operation;
 mod part;
+mod recipe;
 
 use std::sync::LazyLock;
 

@@ -1,72 +1,78 @@
 //! An instruction that is ready to run many times.
 
-use super::{Handler, Instruction};
+use super::Instruction;
+use super::recipe::Recipe;
 use crate::bus::Bus;
 use crate::ppc::instructions::{self, FAMILIES};
 use crate::ppc::{Class, Cpu, Trap, Word};
 
-/// The instructions that make up nine tenths of compiled code. They are chosen by a tree of
-/// conditional branches and run in line, because many hosts, and virtual ones above all, predict
-/// such branches far better than an indirect call.
-const COMMON: [&str; 31] = [
-    "lwz", "addi", "bc", "stw", "or", "rlwinm", "cmpi", "add", "lbz", "cmp", "cmpl", "cmpli", "b",
-    "bclr", "subf", "addis", "lwzx", "lbzx", "stb", "ld", "std", "rldicl", "rldicr", "extsw",
-    "andi.", "lhz", "mfspr", "mtspr", "stwu", "ori", "and",
+/// The commonest instructions that have no recipe. They are reached in fewer steps, and run in line.
+const COMMON: [&str; 15] = [
+    "bc", "b", "bclr", "bcctr", "mfspr", "mtspr", "extsw", "andi.", "rlwinm", "srawi", "lvx",
+    "stvx", "ori", "lfd", "extsh",
 ];
 
-/// The family and the index of each common row.
-const PLACES: [(usize, usize); COMMON.len()] = {
-    let (mut places, mut family) = ([(usize::MAX, 0); COMMON.len()], 0);
+/// The family and the index of the common rows, and from 16 on of every row.
+const PLACES: [Option<(usize, usize)>; 512] = {
+    let (mut places, mut family, mut next) = ([None; _], 0, COMMON.len() + 1);
     while family < FAMILIES.len() {
-        let mut pair = 0;
-        while pair < FAMILIES[family].len() * COMMON.len() {
-            let (index, choice) = (pair / COMMON.len(), pair % COMMON.len());
-            if FAMILIES[family][index].mnemonic.eq_ignore_ascii_case(COMMON[choice]) {
-                places[choice] = (family, index);
+        let mut index = 0;
+        while index < FAMILIES[family].len() {
+            let mut choice = 0;
+            while choice < COMMON.len()
+                && !FAMILIES[family][index].mnemonic.eq_ignore_ascii_case(COMMON[choice])
+            {
+                choice += 1;
             }
-            pair += 1;
+            places[if choice < COMMON.len() { choice } else { next }] = Some((family, index));
+            (index, next) = (index + 1, next + 1);
         }
         family += 1;
     }
     places
 };
 
-/// An instruction with its handler looked up.
-pub struct Operation<B> {
-    handler: Handler<B>,
+/// An instruction with its recipe worked out and its handler chosen.
+#[derive(Clone, Copy)]
+pub struct Operation {
+    recipe: Recipe,
     word: Word,
-    /// Its place among the common instructions, or one past the last.
-    choice: u8,
+    /// An index into `PLACES`.
+    choice: u16,
     class: Class,
 }
 
-impl<B> Clone for Operation<B> {
-    fn clone(&self) -> Self {
-        *self
-    }
+/// Reaches a handler through a tree of conditional branches, one for each of these bits of the
+/// choice. Many hosts, and virtual ones above all, predict those far better than an indirect call.
+macro_rules! choose {
+    ($operation:ident $arguments:tt $choice:expr;) => {
+        $operation.run_as::<{ $choice }, _> $arguments
+    };
+    ($operation:ident $arguments:tt $choice:expr; $bit:literal $($rest:literal)*) => {
+        if $operation.choice & $bit == 0 {
+            choose!($operation $arguments $choice; $($rest)*)
+        } else {
+            choose!($operation $arguments $choice + $bit; $($rest)*)
+        }
+    };
 }
 
-impl<B> Copy for Operation<B> {}
-
-impl<B: Bus> Operation<B> {
+impl Operation {
     /// The operation for `instruction`, or one that traps as illegal if there is none.
     pub fn new(instruction: Option<Instruction>) -> Self {
-        let Some(instruction) = instruction else {
-            return Self {
-                handler: |_, _, _| Err(Trap::Illegal),
-                word: Word(0),
-                choice: COMMON.len() as u8,
-                class: Class::System,
-            };
-        };
-        let place = (instruction.family.into(), instruction.index.into());
-        let choice = PLACES.iter().position(|&common| common == place).unwrap_or(COMMON.len());
+        let place = instruction.map(|it| (it.family.into(), it.index.into()));
         Self {
-            handler: instruction.handler(),
-            word: instruction.word,
-            choice: choice as u8,
-            class: instruction.row().class,
+            recipe: instruction.map(Recipe::of).unwrap_or_default(),
+            word: instruction.map_or(Word(0), |it| it.word),
+            choice: PLACES.iter().position(|&it| it == place).expect("every row has a place")
+                as u16,
+            class: instruction.map_or(Class::System, |it| it.row().class),
         }
+    }
+
+    /// The same, but only [`Self::run`] runs it.
+    pub fn without_recipe(self) -> Self {
+        Self { recipe: Recipe::default(), ..self }
     }
 
     /// The instruction word.
@@ -79,33 +85,42 @@ impl<B: Bus> Operation<B> {
         self.class
     }
 
+    /// Does what [`Self::run`] would, sooner, for most instructions that need no bus. Returns whether
+    /// it did.
+    #[inline(always)]
+    pub fn compute(&self, cpu: &mut Cpu) -> bool {
+        self.recipe.compute(cpu)
+    }
+
+    /// The same for most loads and stores.
+    #[inline(always)]
+    pub fn access(&self, cpu: &mut Cpu, bus: &mut impl Bus) -> bool {
+        self.recipe.access(cpu, bus)
+    }
+
     /// Runs it. `Cpu::pc`, which only branches use, must already have moved past it.
     #[inline(always)]
-    pub fn run(&self, cpu: &mut Cpu, bus: &mut B) -> Result<(), Trap> {
-        macro_rules! choose {
-            ($choice:expr;) => {
-                self.run_as::<{ $choice }>(cpu, bus)
-            };
-            ($choice:expr; $bit:literal $($rest:literal)*) => {
-                if self.choice & $bit == 0 {
-                    choose!($choice; $($rest)*)
-                } else {
-                    choose!($choice + $bit; $($rest)*)
-                }
-            };
+    pub fn run(&self, cpu: &mut Cpu, bus: &mut impl Bus) -> Result<(), Trap> {
+        if usize::from(self.choice) > COMMON.len() {
+            return self.run_any(cpu, bus);
         }
-        choose!(0; 16 8 4 2 1)
+        choose!(self (cpu, bus) 0; 8 4 2 1)
+    }
+
+    #[inline(never)]
+    fn run_any(&self, cpu: &mut Cpu, bus: &mut impl Bus) -> Result<(), Trap> {
+        choose!(self (cpu, bus) 0; 256 128 64 32 16 8 4 2 1)
     }
 
     #[inline(always)]
-    fn run_as<const CHOICE: usize>(&self, cpu: &mut Cpu, bus: &mut B) -> Result<(), Trap> {
+    fn run_as<const CHOICE: usize, B: Bus>(&self, cpu: &mut Cpu, bus: &mut B) -> Result<(), Trap> {
         let handler = const {
-            if CHOICE < PLACES.len() {
-                Some(instructions::handler::<B>(PLACES[CHOICE].0, PLACES[CHOICE].1))
-            } else {
-                None
+            match PLACES[CHOICE] {
+                Some((family, index)) => Some(instructions::handler::<B>(family, index)),
+                None => None,
             }
         };
-        handler.unwrap_or(self.handler)(cpu, bus, self.word)
+        let Some(handler) = handler else { return Err(Trap::Illegal) };
+        handler(cpu, bus, self.word)
     }
 }

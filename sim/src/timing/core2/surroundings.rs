@@ -10,7 +10,7 @@ use super::{Block, Predictor, RENAME_TO_ISSUE, Spec};
 use crate::cache::{Found, Hierarchy, Payer, is_port};
 use crate::counts::Sink;
 use crate::engine::{Action, Effect};
-use crate::timing::pipelined::{Answer, Answers, Context, Query};
+use crate::timing::pipelined::{Answer, Answers, Context, Query, Topic};
 use crate::timing::{Stamp, guarded};
 use crate::{Cause, Event, machine};
 
@@ -54,6 +54,18 @@ pub enum Question {
     Denormal,
 }
 
+impl From<Question> for Topic {
+    fn from(question: Question) -> Self {
+        match question {
+            Question::Fetch { .. } => Self::FETCH,
+            Question::Load { followers: 0 } => Self::LOAD,
+            Question::Store { .. } => Self::STORE,
+            Question::Prediction => Self::BRANCH,
+            _ => Self::OTHER,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Surroundings {
     memory: Hierarchy,
@@ -79,74 +91,52 @@ impl Answers<Block, Question> for Surroundings {
     ) -> Answer {
         let Self { memory, stores, predictor, timing, .. } = self;
         let payer = &mut Payer { site: query.site, sink: context.sink };
-        let line = memory.spec.line;
-        let last = || context.effects.of(query.index).filter(|effect| !effect.crosses(line));
-        match query.question {
-            Question::Fetch { offset } => {
-                let address = context.block.address + u64::from(offset);
-                return memory.fetch(address, now, payer).map_or(Answer::NONE, |(delay, cause)| {
-                    Answer::delay(0, Stamp::new(delay, cause))
-                });
+        let (&Query { topic, index, .. }, line) = (query, memory.spec.line);
+        if topic.is(Topic::LOAD) {
+            let read = match context.effects.of(index) {
+                Some(last) if is_read(&last) => Some(last),
+                _ => context.effects.each_of(index).find(is_read),
+            };
+            if let Some(effect) = read
+                && !effect.crosses(line)
+                && let Some(store) = stores.plain_source(effect, now)
+                && memory.translates_quickly(effect.address)
+                && memory.loads_quickly(effect.address, now, payer)
+            {
+                let data = Stamp::new(store.forwarded(timing.store_forward), Cause::Dependency);
+                return Answer::delay(now + memory.spec.latency, data);
             }
-            Question::Load { followers: 0 } => {
-                let read = match context.effects.of(query.index) {
-                    Some(last) if is_read(&last) => Some(last),
-                    _ => context.effects.each_of(query.index).find(is_read),
-                };
-                if let Some(effect) = read
-                    && !effect.crosses(line)
-                    && let Some(store) = stores.plain_source(effect, now)
-                    && memory.translates_quickly(effect.address)
-                    && memory.loads_quickly(effect.address, now, payer)
-                {
-                    let data = Stamp::new(store.forwarded(timing.store_forward), Cause::Dependency);
-                    return Answer::delay(now + memory.spec.latency, data);
+        } else if topic.is(Topic::FETCH)
+            && let Question::Fetch { offset } = query.question
+        {
+            return Answer::after(memory.fetch(
+                context.block.address + u64::from(offset),
+                now,
+                payer,
+            ));
+        } else if topic.is(Topic::BRANCH) {
+            let Some(branch) = &context.block.branch else { return Answer::NONE };
+            let verdict = predictor.predict(branch, context.taken, context.next);
+            if verdict == Verdict::Wrong {
+                if context.foreseen {
+                    return Answer::number(Verdict::Right as u8);
                 }
+                payer.count(Event::BranchMispredicts, 1);
             }
-            _ => match query.afresh() {
-                Question::Prediction => {
-                    let Some(branch) = &context.block.branch else { return Answer::NONE };
-                    let verdict = predictor.predict(branch, context.taken, context.next);
-                    if verdict == Verdict::Wrong {
-                        if context.foreseen {
-                            return Answer::number(Verdict::Right as u8);
-                        }
-                        payer.count(Event::BranchMispredicts, 1);
-                    }
-                    return Answer::number(verdict as u8);
-                }
-                Question::Store { address, data, retires } => {
-                    let store = issued_store(now, address, data, retires);
-                    if let Some(effect @ Effect { action: Action::Write, transient: false, .. }) =
-                        last()
-                        && memory.translates_quickly(effect.address)
-                        && memory.stores_quickly(effect.address, store.leaves, payer)
-                    {
-                        stores.push(effect, store);
-                        return Answer::NONE.and(self.wait_for_room(now, Cause::StoreQueue));
-                    }
-                }
-                _ => {}
-            },
+            return Answer::number(verdict as u8);
+        } else if topic.is(Topic::STORE)
+            && let Question::Store { address, data, retires } = query.question
+            && let store = issued_store(now, address, data, retires)
+            && let Some(effect @ Effect { action: Action::Write, transient: false, .. }) =
+                context.effects.of(index)
+            && !effect.crosses(line)
+            && memory.translates_quickly(effect.address)
+            && memory.stores_quickly(effect.address, store.leaves, payer)
+        {
+            stores.push(effect, store);
+            return Answer::NONE.and(self.wait_for_room(now, Cause::StoreQueue));
         }
         self.answer_fully(query, now, context)
-    }
-}
-
-impl Surroundings {
-    pub fn new(machine: &machine::spec::Spec, spec: &Spec) -> Self {
-        Self {
-            memory: Hierarchy::new(machine),
-            stores: StoreBuffer::new(spec.queues.stores),
-            predictor: Predictor::new(spec),
-            timing: spec.timing.clone(),
-            split_free: 0,
-        }
-    }
-
-    #[inline(always)]
-    fn wait_for_room(&self, now: u64, cause: Cause) -> Answer {
-        Answer::delay(now, Stamp::new(self.stores.room_at() + RENAME_TO_ISSUE, cause))
     }
 
     #[inline(never)]
@@ -209,6 +199,23 @@ impl Surroundings {
             Question::Fetch { .. } | Question::Prediction => None,
         };
         answer.unwrap_or(Answer::NONE)
+    }
+}
+
+impl Surroundings {
+    pub fn new(machine: &machine::spec::Spec, spec: &Spec) -> Self {
+        Self {
+            memory: Hierarchy::new(machine),
+            stores: StoreBuffer::new(spec.queues.stores),
+            predictor: Predictor::new(spec),
+            timing: spec.timing.clone(),
+            split_free: 0,
+        }
+    }
+
+    #[inline(always)]
+    fn wait_for_room(&self, now: u64, cause: Cause) -> Answer {
+        Answer::delay(now, Stamp::new(self.stores.room_at() + RENAME_TO_ISSUE, cause))
     }
 
     /// When `effect` is done, if it is on an I/O port or on every cache.

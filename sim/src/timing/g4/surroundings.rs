@@ -11,7 +11,7 @@ use crate::cache::{Found, Hierarchy, Payer, Tags};
 use crate::counts::Sink;
 use crate::engine::{Action, Effect};
 use crate::machine::{self, spec::Replacement};
-use crate::timing::pipelined::{Answer, Answers, Context, Query};
+use crate::timing::pipelined::{Answer, Answers, Context, Query, Topic};
 use crate::timing::{Overlap, RecentStores, Stamp, guarded};
 use crate::{Cause, Event};
 
@@ -81,6 +81,20 @@ impl Question {
     }
 }
 
+impl From<Question> for Topic {
+    fn from(question: Question) -> Self {
+        match question {
+            Question::Fetch => Self::FETCH,
+            Question::Load => Self::LOAD,
+            Question::Translate => Self::TRANSLATION,
+            Question::Commit => Self::STORE,
+            Question::Direction => Self::BRANCH,
+            Question::TargetCached => Self::TARGET,
+            _ => Self::OTHER,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Surroundings {
     memory: Hierarchy,
@@ -119,14 +133,6 @@ fn second_half(effect: &Effect) -> Option<u64> {
     crosses.then(|| (effect.address | 7).wrapping_add(1))
 }
 
-/// Whether an access is naturally aligned, and asks nothing special of the cache.
-#[inline(always)]
-fn is_plain(effect: &Effect) -> bool {
-    effect.address & u64::from(effect.size.wrapping_sub(1)) == 0
-        && effect.size <= 16
-        && !effect.transient
-}
-
 impl<R> Answers<Block<R>, Question> for Surroundings {
     fn memory(&mut self) -> &mut Hierarchy {
         &mut self.memory
@@ -140,88 +146,44 @@ impl<R> Answers<Block<R>, Question> for Surroundings {
         now: u64,
         context: &mut Context<Block<R>, impl Sink>,
     ) -> Answer {
-        let address = || context.block.address + 4 * u64::from(query.index);
-        let payer = &mut Payer { site: query.site, sink: context.sink };
-        let plain = || context.effects.of(query.index).filter(|effect| is_plain(effect));
-        let no_delay = match query.question {
-            Question::Fetch => {
-                let delay = self.memory.fetch(address(), now, payer);
-                return delay.map_or(Answer::NONE, |(delay, cause)| {
-                    Answer::delay(0, Stamp::new(delay, cause))
-                });
+        let Self { memory, stores, recent, .. } = self;
+        let &Query { topic, index, site, .. } = query;
+        let address = || context.block.address + 4 * u64::from(index);
+        if topic.is(Topic::LOAD) {
+            if let Some(load) = context.effects.plain(index)
+                && !stores.has_unserved_miss()
+                && !recent.any_since_aligned(load, now.saturating_sub(CACHE_WRITE))
+                && memory.translates_quickly(load.address)
+                && memory.loads_quickly(load.address, now, &mut Payer { site, sink: context.sink })
+            {
+                return Answer::NONE;
             }
-            Question::Load => plain().is_some_and(
-                #[inline(always)]
-                |effect| {
-                    !self.stores.has_unserved_miss()
-                        && !self.recent.any_since(effect, now.saturating_sub(CACHE_WRITE))
-                        && self.memory.translates_quickly(effect.address)
-                        && self.memory.loads_quickly(effect.address, now, payer)
-                },
-            ),
-            _ => match query.afresh() {
-                Question::Direction => {
-                    let guess = self.predictor.guess_direction(address(), context.taken);
-                    return Answer::number(if context.foreseen { context.taken } else { guess });
-                }
-                Question::TargetCached => {
-                    return Answer::number(self.targets.access_or_insert(address()));
-                }
-                _ => match query.afresh() {
-                    Question::Translate => {
-                        plain().is_some_and(|effect| self.memory.translates_quickly(effect.address))
-                    }
-                    Question::Commit => plain().is_some_and(
-                        #[inline(always)]
-                        |effect| {
-                            let stored =
-                                self.stores.add_quickly(effect, now, &mut self.memory, payer);
-                            if stored {
-                                self.recent.add(effect, now);
-                            }
-                            stored
-                        },
-                    ),
-                    _ => false,
-                },
-            },
-        };
-        if no_delay { Answer::NONE } else { self.answer_fully(query, now, context) }
-    }
-
-    #[inline(always)]
-    fn end_block(&mut self, context: &mut Context<Block<R>, impl Sink>) {
-        if context.block.leaves_path {
-            self.close_stores(context.sink);
+        } else if topic.is(Topic::FETCH) {
+            let delay = memory.fetch(address(), now, &mut Payer { site, sink: context.sink });
+            return Answer::after(delay);
+        } else if topic.is(Topic::BRANCH) {
+            let guess = self.predictor.guess_direction(address(), context.taken);
+            return Answer::number(if context.foreseen { context.taken } else { guess });
+        } else if topic.is(Topic::TARGET) {
+            return Answer::number(self.targets.access_or_insert(address()));
+        } else if topic.is(Topic::TRANSLATION) {
+            if context.effects.plain(index).is_some_and(|it| memory.translates_quickly(it.address))
+            {
+                return Answer::NONE;
+            }
+        } else if topic.is(Topic::STORE)
+            && let Some(store) = context.effects.plain(index)
+            && stores.add_quickly(store, now, memory, &mut Payer { site, sink: context.sink })
+        {
+            recent.add(store, now);
+            return Answer::NONE;
         }
-    }
-}
-
-impl Surroundings {
-    pub fn new(machine: &machine::spec::Spec, branch: &Prediction, rules: Rules) -> Self {
-        let folds = match rules.misses {
-            Misses::Park { loads } => loads,
-            Misses::Stall { .. } => 0,
-        };
-        Self {
-            memory: Hierarchy::new(machine),
-            stores: StoreQueue::new(rules.committed_stores, folds > 0),
-            folded: vec![0; folds],
-            recent: RecentStores::default(),
-            predictor: Predictor::new(branch),
-            targets: Tags::new(branch.target_entries, branch.target_ways, 4, Replacement::Fifo),
-            rules,
-        }
-    }
-
-    #[inline(always)]
-    pub fn close_stores(&mut self, sink: &mut impl Sink) {
-        self.stores.close(&mut self.memory, sink);
+        self.answer_fully(query, now, context)
     }
 
     #[cold]
     #[inline(never)]
-    fn answer_fully<R>(
+    fn answer_fully(
         &mut self,
         query: &Query<Question>,
         now: u64,
@@ -301,6 +263,36 @@ impl Surroundings {
             }
             _ => Answer::NONE,
         }
+    }
+
+    #[inline(always)]
+    fn end_block(&mut self, context: &mut Context<Block<R>, impl Sink>) {
+        if context.block.leaves_path {
+            self.close_stores(context.sink);
+        }
+    }
+}
+
+impl Surroundings {
+    pub fn new(machine: &machine::spec::Spec, branch: &Prediction, rules: Rules) -> Self {
+        let folds = match rules.misses {
+            Misses::Park { loads } => loads,
+            Misses::Stall { .. } => 0,
+        };
+        Self {
+            memory: Hierarchy::new(machine),
+            stores: StoreQueue::new(rules.committed_stores, folds > 0),
+            folded: vec![0; folds],
+            recent: RecentStores::default(),
+            predictor: Predictor::new(branch),
+            targets: Tags::new(branch.target_entries, branch.target_ways, 4, Replacement::Fifo),
+            rules,
+        }
+    }
+
+    #[inline(always)]
+    pub fn close_stores(&mut self, sink: &mut impl Sink) {
+        self.stores.close(&mut self.memory, sink);
     }
 
     /// A wait for earlier stores, whose cause is `usual` unless one of them is to a device.

@@ -77,10 +77,26 @@ impl StoreQueue {
     }
 
     #[inline(always)]
-    pub fn is_gathering(&self, address: u64) -> bool {
+    fn is_gathering(&self, address: u64) -> bool {
         let block = address / GATHERED_BYTES;
         self.gathering[self.youngest].0 == block
             || self.gathering.iter().any(|entry| entry.0 == block)
+    }
+
+    /// Makes the part of `store` at `address` if it hits the L1 cache and joins a gathering entry. It
+    /// reaches the L2 cache with that entry, so it does no more to the caches than a load does.
+    #[inline(always)]
+    pub fn joins_entry(
+        &self,
+        store: &Effect,
+        address: u64,
+        now: u64,
+        memory: &mut Hierarchy,
+        payer: &mut Payer<impl Sink>,
+    ) -> bool {
+        matches!(store, Effect { action: Action::Write, transient: false, .. })
+            && self.is_gathering(address)
+            && memory.loads_quickly(address, now, payer)
     }
 
     /// Adds a store that needs no new gathering entry. Stores leave in order, one in a cycle.
@@ -136,6 +152,9 @@ impl StoreQueue {
             return self.push(None, store);
         };
         for (address, size) in memory.parts(effect.address, effect.size) {
+            if self.joins_entry(effect, address, store.address, memory, payer) {
+                continue;
+            }
             let clears =
                 matches!(effect.action, Action::ZeroLine) && u64::from(size) == memory.spec.line;
             let found = memory.store(address, effect.transient, clears, store.leaves, payer);
@@ -152,6 +171,12 @@ impl StoreQueue {
     #[inline(always)]
     pub fn may_conflict(&self, load: &Effect, now: u64) -> bool {
         self.recent.any_since(load, (now + 1) * REMEMBERED - 1)
+    }
+
+    /// The same for a naturally aligned load.
+    #[inline(always)]
+    pub fn may_conflict_aligned(&self, load: &Effect, now: u64) -> bool {
+        self.recent.any_since_aligned(load, (now + 1) * REMEMBERED - 1)
     }
 
     pub fn conflict(&self, load: &Effect, now: u64) -> Option<Conflict> {

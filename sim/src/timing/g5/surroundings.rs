@@ -14,7 +14,7 @@ use crate::engine::{Action, Effect};
 use crate::machine;
 use crate::memory::PAGE_SIZE;
 use crate::timing::cache_only::Predictor as _;
-use crate::timing::pipelined::{Answer, Answers, Context, Query};
+use crate::timing::pipelined::{Answer, Answers, Context, Query, Topic};
 use crate::timing::{Stamp, guarded};
 use crate::{Cause, Event};
 
@@ -48,6 +48,18 @@ pub enum Question {
     Denormal,
 }
 
+impl From<Question> for Topic {
+    fn from(question: Question) -> Self {
+        match question {
+            Question::Fetch => Self::FETCH,
+            Question::Load { piece: None, .. } => Self::LOAD,
+            Question::Store { piece: None, .. } => Self::STORE,
+            Question::Mispredicted => Self::BRANCH,
+            _ => Self::OTHER,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Surroundings {
     memory: Hierarchy,
@@ -71,66 +83,41 @@ impl Answers<Block, Question> for Surroundings {
         context: &mut Context<Block, impl Sink>,
     ) -> Answer {
         let Self { memory, stores, predictor, .. } = self;
-        let payer = &mut Payer { site: query.site, sink: context.sink };
-        // No line is shorter than 16 bytes.
-        let plain = || context.effects.of(query.index).filter(|effect| !effect.crosses(16));
-        let no_delay = match query.question {
-            Question::Fetch => {
-                let address = context.block.address + 4 * u64::from(query.index);
-                return memory.fetch(address, now, payer).map_or(Answer::NONE, |(delay, cause)| {
-                    Answer::delay(0, Stamp::new(delay, cause))
-                });
+        let &Query { topic, index, site, .. } = query;
+        let payer = &mut Payer { site, sink: context.sink };
+        if topic.is(Topic::LOAD) {
+            if let Some(load) = context.effects.plain(index)
+                && !stores.may_conflict_aligned(load, now)
+                && memory.translates_quickly(load.address)
+                && memory.loads_quickly(load.address, now, payer)
+            {
+                return Answer::NONE;
             }
-            Question::Load { piece: None, .. } => plain().is_some_and(
-                #[inline(always)]
-                |effect| {
-                    !stores.may_conflict(effect, now)
-                        && memory.translates_quickly(effect.address)
-                        && memory.loads_quickly(effect.address, now, payer)
-                },
-            ),
-            _ => match query.afresh() {
-                Question::Mispredicted => {
-                    let branch = context.block.branch.as_ref();
-                    let wrong = branch
-                        .is_some_and(|it| predictor.mispredicts(it, context.taken, context.next))
-                        && !context.foreseen;
-                    if wrong {
-                        payer.count(Event::BranchMispredicts, 1);
-                    }
-                    return Answer::number(wrong);
-                }
-                // A store that gathers with an earlier one does no more to the caches than a load does.
-                Question::Store { piece: None, data, completes } => plain().is_some_and(
-                    #[inline(always)]
-                    |effect| {
-                        let gathers = matches!(effect.action, Action::Write)
-                            && stores.room_at() + DISPATCH_TO_ISSUE <= now
-                            && stores.is_gathering(effect.address)
-                            && memory.translates_quickly(effect.address)
-                            && memory.loads_quickly(effect.address, now, payer);
-                        if gathers {
-                            stores.push(Some(effect), issued_store(now, data, completes));
-                        }
-                        gathers
-                    },
-                ),
-                _ => false,
-            },
-        };
-        if no_delay { Answer::NONE } else { self.answer_fully(query, now, context) }
-    }
-}
-
-impl Surroundings {
-    pub fn new(machine: &machine::spec::Spec, spec: &Spec) -> Self {
-        Self {
-            memory: Hierarchy::new(machine),
-            stores: StoreQueue::new(spec),
-            predictor: Predictor::new(spec),
-            timing: spec.timing.clone(),
-            held_dispatch: false,
+        } else if topic.is(Topic::FETCH) {
+            let address = context.block.address + 4 * u64::from(index);
+            return Answer::after(memory.fetch(address, now, payer));
+        } else if topic.is(Topic::BRANCH) {
+            let branch = context.block.branch.as_ref();
+            let wrong = branch
+                .is_some_and(|it| predictor.mispredicts(it, context.taken, context.next))
+                && !context.foreseen;
+            if wrong {
+                payer.count(Event::BranchMispredicts, 1);
+            }
+            return Answer::number(wrong);
+        // No line is shorter than 16 bytes.
+        } else if topic.is(Topic::STORE)
+            && let Question::Store { data, completes, .. } = query.question
+            && let Some(store) = context.effects.of(index)
+            && !store.crosses(16)
+            && stores.room_at() + DISPATCH_TO_ISSUE <= now
+            && memory.translates_quickly(store.address)
+            && stores.joins_entry(store, store.address, now, memory, payer)
+        {
+            stores.push(Some(store), issued_store(now, data, completes));
+            return Answer::NONE;
         }
+        self.answer_fully(query, now, context)
     }
 
     #[cold]
@@ -169,6 +156,18 @@ impl Surroundings {
                 Answer::number(matches!(effect.action, Action::Operands(Operands::Denormal { .. })))
             }
             _ => Answer::NONE,
+        }
+    }
+}
+
+impl Surroundings {
+    pub fn new(machine: &machine::spec::Spec, spec: &Spec) -> Self {
+        Self {
+            memory: Hierarchy::new(machine),
+            stores: StoreQueue::new(spec),
+            predictor: Predictor::new(spec),
+            timing: spec.timing.clone(),
+            held_dispatch: false,
         }
     }
 

@@ -29,6 +29,11 @@ const LESSON_COST: i64 = 3;
 const CREDIT_LIMIT: i64 = 60_000;
 const REST: u32 = 200_000;
 
+/// After a miss with a new delay, the core passes through states that may never come again. So when
+/// two lessons in a row end in new states, so many blocks are timed without one. A passage that does
+/// recur is learnt a little further each time.
+const PAUSE: u32 = 8;
+
 const LATEST_FORKS: usize = 256;
 
 type PassageId = u32;
@@ -115,6 +120,8 @@ pub struct Memo<Q> {
     credit: i64,
     /// Blocks still to be timed without the memo.
     rest: u32,
+    /// The passage of the last lesson, if that ended in a new state.
+    newest: Option<PassageId>,
 }
 
 /// The passage that the core is making, at the ends of the lists.
@@ -149,6 +156,7 @@ impl<Q: Copy> Memo<Q> {
             lesson: Lesson::default(),
             credit: CREDIT_LIMIT,
             rest: 0,
+            newest: None,
         }
     }
 
@@ -279,7 +287,14 @@ impl<Q: Copy> Memo<Q> {
         } else if let Some(from) = from {
             self.beginnings.insert((self.passages[from.after as usize].state.start, key), id);
         }
+        let known = self.states.len();
         let state = self.intern(core);
+        let is_new = self.states.len() > known;
+        let was_new = from.is_none_or(|from| Some(from.after) == self.newest);
+        self.newest = is_new.then_some(id);
+        if is_new && was_new {
+            self.rest = PAUSE;
+        }
         self.passages.push(Passage {
             steps: Span::since(self.lesson.first_step, &self.steps),
             uses: 1,

@@ -21,7 +21,7 @@ use crate::{Cause, Stages};
 pub trait Core: Clone + State {
     type Architecture: Architecture;
     type Block;
-    type Question: Copy;
+    type Question: Copy + Into<Topic>;
     type Surroundings: Answers<Self::Block, Self::Question>;
 
     /// A remembered time more than this far before the origin can never affect the future.
@@ -64,6 +64,14 @@ pub trait Answers<Block, Question>: Clone {
         context: &mut Context<Block, impl Sink>,
     ) -> Answer;
 
+    /// Answers a question about a load or a store without trying the usual case first.
+    fn answer_fully(
+        &mut self,
+        query: &Query<Question>,
+        now: u64,
+        context: &mut Context<Block, impl Sink>,
+    ) -> Answer;
+
     fn memory(&mut self) -> &mut Hierarchy;
 
     fn end_block(&mut self, _context: &mut Context<Block, impl Sink>) {}
@@ -89,21 +97,36 @@ pub struct Context<'a, B, S> {
     pub sink: &'a mut S,
 }
 
+/// What one of the commonest questions is about, for the host's speed alone.
+///
+/// Each has a bit of its own. Tests of those stay conditional branches, which many hosts predict far
+/// better than the jump through a table that a `match` becomes.
+#[derive(Clone, Copy)]
+pub struct Topic(u8);
+
+impl Topic {
+    pub const OTHER: Self = Self(0);
+    pub const FETCH: Self = Self(1);
+    pub const LOAD: Self = Self(2);
+    pub const STORE: Self = Self(4);
+    pub const TRANSLATION: Self = Self(8);
+    pub const BRANCH: Self = Self(16);
+    pub const TARGET: Self = Self(32);
+    const ACCESS: Self = Self(Self::LOAD.0 | Self::STORE.0 | Self::TRANSLATION.0);
+
+    #[inline(always)]
+    pub fn is(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
 /// A question about one instruction of the block.
 #[derive(Clone, Copy)]
 pub struct Query<Q> {
     pub question: Q,
+    pub topic: Topic,
     pub index: u8,
     pub site: SiteId,
-}
-
-impl<Q: Copy> Query<Q> {
-    /// The question, hidden from the optimiser. Nested matches of up to three cases on this stay
-    /// conditional branches, which many hosts predict far better than one jump through a table.
-    #[inline(always)]
-    pub fn afresh(&self) -> Q {
-        std::hint::black_box(self.question)
-    }
 }
 
 /// A core's view of the world.
@@ -138,6 +161,12 @@ impl Answer {
         Self(if cycles == 0 { 0 } else { Stamp::new(cycles, actual.cause()).to_bits() })
     }
 
+    /// A delay of so many cycles, if there is one.
+    #[inline(always)]
+    pub fn after(delay: Option<(u64, Cause)>) -> Self {
+        delay.map_or(Self::NONE, |(cycles, cause)| Self::delay(0, Stamp::new(cycles, cause)))
+    }
+
     /// This delay, and a second.
     #[inline(always)]
     pub fn and(self, second: Self) -> Self {
@@ -165,10 +194,14 @@ struct Live<'a, 'b, C: Core, S> {
     context: &'a mut Context<'b, C::Block, S>,
     /// The memo, if it is learning.
     pupil: Option<&'a mut Memo<Query<C::Question>>>,
+    has_shortcuts: bool,
 }
 
 impl<C: Core, S: Sink> Oracle<C::Question> for Live<'_, '_, C, S> {
     fn ask(&mut self, query: Query<C::Question>, now: u64) -> Answer {
+        if !self.has_shortcuts && query.topic.is(Topic::ACCESS) {
+            return self.surroundings.answer_fully(&query, now, self.context);
+        }
         let mut ask = || self.surroundings.answer(&query, now, self.context);
         match &mut self.pupil {
             Some(memo) => memo.teach(query, now, ask),
@@ -241,11 +274,12 @@ impl<C: Core> Pipelined<C> {
     #[inline(never)]
     fn time_plainly<S: Sink>(&mut self, outline: Outline, context: &mut Context<C::Block, S>) {
         self.wake();
-        let block = context.block;
+        let (block, surroundings) = (context.block, &mut self.surroundings);
+        let has_shortcuts = self.memo.is_some();
         self.core.time(
             block,
             outline,
-            &mut Live::<C, S> { surroundings: &mut self.surroundings, context, pupil: None },
+            &mut Live::<C, S> { surroundings, context, pupil: None, has_shortcuts },
         );
         self.clock = self.core.clock();
     }
@@ -274,7 +308,7 @@ impl<C: Core> Pipelined<C> {
         self.core.time(
             block,
             outline,
-            &mut Live::<C, S> { surroundings, context, pupil: Some(memo) },
+            &mut Live::<C, S> { surroundings, context, pupil: Some(memo), has_shortcuts: true },
         );
         self.clock = self.core.clock();
         self.position = memo.end_lesson(from, key, &mut self.core, context.sink);
