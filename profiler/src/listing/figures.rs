@@ -12,8 +12,10 @@ pub fn machine(profile: &Profile) -> Option<Machine> {
     let saved = &profile.machine.parameters;
     let shared =
         |machine: &Machine| machine.parameters().filter(|it| saved.contains_key(it.key())).count();
+    let distance = |it: &Machine| it.parameters().count() + saved.len() - 2 * shared(it);
+    let namesake = Machine::built_in(&profile.machine.name).ok().filter(|it| distance(it) == 0);
     let all = Machine::built_in_names().filter_map(|names| Machine::built_in(names[0]).ok());
-    let base = all.min_by_key(|it| it.parameters().count() + saved.len() - 2 * shared(it))?;
+    let base = namesake.or_else(|| all.min_by_key(distance))?;
     let settings = base.parameters().filter_map(|it| saved.get_key_value(it.key()));
     let settings = Vec::from_iter(settings.map(|(key, value)| (key.as_str(), value.as_str())));
     base.with(settings).ok()

@@ -61,12 +61,18 @@ pub fn write(
         "not_simulated": not_simulated(profile),
         "advisories": Value::from_iter(advice.iter().map(|it| measured(it, it.trial(profile, mode.scope())))),
         "notes": Value::from_iter(notes),
-        "functions": Value::from_iter(functions),
     });
-    let report = format!("{report:#}");
-    let Some(trace) = &profile.trace else { return writeln!(out, "{report}") };
-    write!(out, "{},\n  \"system\": ", report.trim_end_matches('}').trim_end())?;
-    super::system::json_summary(out, profile, trace)?;
+    // The long lists are written as they are made.
+    write!(out, "{},\n  \"functions\": [", format!("{report:#}").trim_end_matches('}').trim_end())?;
+    for (index, function) in functions.enumerate() {
+        let text = format!("\n{function:#}").replace('\n', "\n    ");
+        write!(out, "{}{text}", if index > 0 { "," } else { "" })?;
+    }
+    write!(out, "{}]", if profile.rows.all.is_empty() { "" } else { "\n  " })?;
+    if let Some(trace) = &profile.trace {
+        write!(out, ",\n  \"system\": ")?;
+        super::system::json_summary(out, profile, trace)?;
+    }
     writeln!(out, "\n}}")
 }
 
