@@ -10,25 +10,17 @@ import argparse
 import csv
 import json
 import os
-import re
 import statistics
-import subprocess
-import sys
 import tempfile
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
+from tools import COMPILER, PORBEAGLE, debian_source, run
+
+HERE = Path(__file__).resolve().parent / "accuracy"
 CPUS = ("7400", "7447a", "970", "core2")
 REPEATS = (4, 12)
-COMPILER = {
-    "ppc32": ["powerpc-linux-gnu-gcc", "-Wa,-many"],
-    "ppc64": ["powerpc64-linux-gnu-gcc", "-mcpu=970", "-Wa,-many"],
-    "i386": ["i686-linux-gnu-gcc"],
-    "x86_64": ["gcc"],
-}
 GMP_HOST = {
     "ppc32": ["--host=powerpc-linux-gnu", "ABI=32"],
     "ppc64": ["--host=powerpc64-linux-gnu", "ABI=mode64"],
@@ -42,31 +34,6 @@ PERLASM_FLAVOUR = {
 }
 
 Kernel = dict[str, str]
-
-
-def run(command: Sequence[str | Path], folder: Path | None = None) -> str:
-    """Run a step that must succeed, and return what it printed."""
-    try:
-        done = subprocess.run(command, cwd=folder, capture_output=True, check=True, text=True)
-    except FileNotFoundError:
-        sys.exit(f"{command[0]} was not found: see --help for what this needs")
-    except subprocess.CalledProcessError as failure:
-        sys.exit(f"{command[0]} ended with status {failure.returncode}:\n{failure.stderr[-600:]}")
-    return done.stdout
-
-
-def debian_source(package: str, cache: Path) -> Path:
-    """Return the unpacked source package, downloaded without touching apt's own lists."""
-    root = cache / "src"
-    if not list(root.glob(f"{package}-*/")):
-        (root / "lists/partial").mkdir(parents=True, exist_ok=True)
-        release = Path("/etc/apt/sources.list.d/debian.sources").read_text().split("\n\n")[0]
-        (root / "debian.sources").write_text(re.sub(r"(?m)^Types:.*", "Types: deb-src", release))
-        apt = ["apt-get", "-o", "Dir::Etc::SourceList=/dev/null"]
-        apt += ["-o", f"Dir::Etc::SourceParts={root}", "-o", f"Dir::State::Lists={root}/lists"]
-        run([*apt, "update"])
-        run([*apt, "source", package], root)
-    return next(root.glob(f"{package}-*/"))
 
 
 def write_assembly(kernel: Kernel, library: str, path: str, out: Path, cache: Path) -> None:
@@ -97,6 +64,7 @@ def build(kernel: Kernel, cache: Path) -> Path:
         flags = "-O2 -g -static -w -fno-pie -no-pie -Wl,-z,noexecstack".split()
         flags += [f"-DKERNEL={kernel['entry']}", f"-DCALL={kernel['call']}"]
         flags += [f"-DSETUP={kernel['setup']}"]
+        flags += ["-Wa,-many"] if kernel["abi"].startswith("ppc") else []
         run([*COMPILER[kernel["abi"]], *flags, HERE / "driver.c", *parts, "-o", program])
     return program
 
@@ -133,7 +101,7 @@ def compare(porbeagle: Path, cpu: str, kernels: list[Kernel], cache: Path) -> No
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cpu", action="append", choices=CPUS, help="the default is all")
-    parser.add_argument("--porbeagle", type=Path, default=HERE / "../../target/release/porbeagle")
+    parser.add_argument("--porbeagle", type=Path, default=PORBEAGLE)
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/porbeagle-accuracy")
     args = parser.parse_args()
     with (HERE / "kernels.tsv").open() as table:
