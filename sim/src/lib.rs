@@ -7,6 +7,7 @@ mod ending;
 mod engine;
 mod fix;
 mod heap;
+pub mod input;
 mod journal;
 mod librarian;
 mod loader;
@@ -34,7 +35,7 @@ pub use librarian::{Chosen, Librarian};
 pub use loader::{Arch, Lines, LoadError, Module, Program, Symbol};
 pub use loader::{Import, Object, ObjectInfo, ObjectKind, Personality};
 pub use machine::{InstructionSet, Machine, MachineError, Origin, Parameter};
-pub use options::{Clock, Fidelity, Focus, Options, Streams};
+pub use options::{Clock, Fidelity, Focus, Limits, Options, Streams};
 pub use os::driver::{
     Borrowed, DeviceAccess, Distribution, EarlyClear, EntryPoint, Leak, Poll, Register, Replay,
     Replayed, ScriptError,

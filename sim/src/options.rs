@@ -62,6 +62,36 @@ pub struct Focus {
     pub calls: RangeInclusive<u64>,
 }
 
+/// What a run may take of the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The bytes that the guest's processes may write to, together. Past that, one is killed.
+    pub memory: u64,
+    /// The threads that can exist at once.
+    pub threads: usize,
+    /// The processes that can.
+    pub processes: usize,
+    /// Deeper calls are treated as jumps.
+    pub call_depth: usize,
+    /// Past three fifths of this, new call paths lose their call sites, and past all of it their callers.
+    pub call_paths: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            memory: 4 << 30,
+            threads: 4096,
+            processes: 1024,
+            // Deeper than an 8 MiB stack of the smallest frames.
+            call_depth: 600_000,
+            // About 60 MB.
+            call_paths: 250_000,
+        }
+    }
+}
+
 /// Everything about a run but the program and the machine.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -95,6 +125,8 @@ pub struct Options {
     pub device_log: Option<Arc<std::fs::File>>,
     /// The most bytes that each process keeps in memory, apart from code and locked pages.
     pub memory_limit: Option<u64>,
+    /// What the run may take of the host.
+    pub limits: Limits,
     /// The guest's standard streams.
     pub streams: Streams,
     /// Whether what the host tells the guest is recorded, or comes from an earlier run.

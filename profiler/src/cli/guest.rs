@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use clap::Args;
 use porbeagle_sim::{Clock, Fidelity, Options};
 
+use super::limits::RunLimits;
 use super::sources::folder;
 use super::values::{CLOCKS, FIDELITIES, choice, count, pair, size};
 
@@ -43,6 +44,9 @@ pub struct Guest {
     /// Stop after N instructions and report, with exit status 124
     #[arg(long, value_name = "N", value_parser = count)]
     max_instructions: Option<u64>,
+
+    #[command(flatten)]
+    limits: RunLimits,
 }
 
 #[derive(Args)]
@@ -73,6 +77,7 @@ impl Guest {
         options.cpus = self.processors.cpus.into();
         (options.sysroot, options.sandbox) = (self.sysroot.clone(), self.sandbox.clone());
         options.memory_limit = self.memory_limit;
+        self.limits.apply(&mut options.limits);
         options.supervisor = self.supervisor;
         options.max_instructions = self.max_instructions;
         options.arguments = arguments.iter().map(|word| word.as_encoded_bytes().to_vec()).collect();

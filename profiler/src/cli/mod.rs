@@ -10,6 +10,7 @@ mod files;
 mod guest;
 mod isa;
 mod job;
+mod limits;
 mod memcpy;
 mod merge;
 mod output;
@@ -45,6 +46,9 @@ pub(crate) use output::Output;
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+
+    #[command(flatten)]
+    file_limit: limits::FileLimit,
 }
 
 const EXAMPLES: &str = "\
@@ -95,7 +99,9 @@ impl Failure {
 
 /// Runs the `porbeagle` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let Arguments { command, file_limit } = Arguments::parse();
+    file_limit.apply();
+    let outcome = match command {
         Command::Run(run) => run.execute(),
         Command::Replay(replay) => replay.execute(),
         Command::Demo(demo) => demo.execute(),

@@ -212,7 +212,7 @@ impl Pipeline {
                 let source = std::fs::read(path).map_err(|error| {
                     Failure::cannot_go_on(format!("cannot read {path:?}: {error}"))
                 })?;
-                Snippet::new(program, &String::from_utf8_lossy(&source), code.first().cloned())
+                Snippet::new(program, &porbeagle_sim::input::text(&source), code.first().cloned())
             }
             _ if self.function.is_none() => {
                 return Err(Failure::usage(format!(

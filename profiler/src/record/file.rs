@@ -8,6 +8,7 @@ use std::path::Path;
 use flate2::Compression;
 use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
+use porbeagle_sim::input::{Kind, Unread};
 use porbeagle_sim::{Counts, Function, Timed};
 
 use super::Record;
@@ -18,9 +19,6 @@ const SIGNATURE: &[u8] = b"\x89Porbeagle\r\n\x1a\n";
 
 /// Raised whenever an older reader would misread a file, as it would a new event or cause.
 const FORMAT: u16 = 1;
-
-/// The most bytes of a record, uncompressed. The largest run makes about a tenth of this.
-const SIZE_LIMIT: u64 = 1 << 30;
 
 /// Why a profile cannot be opened. Each goes on from the file's name.
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +33,8 @@ pub enum OpenError {
         "is in format {0}, from a newer Porbeagle; this one reads up to format {FORMAT}: upgrade it"
     )]
     Newer(u16),
+    #[error("once unpacked, {0}")]
+    TooLarge(Unread),
     #[error("is damaged ({0}): copy it again as a binary file, or repeat the run")]
     Damaged(String),
 }
@@ -91,18 +91,16 @@ impl Record {
         }
 
         let mut packed = Vec::new();
-        match GzDecoder::new(&mut file).take(SIZE_LIMIT + 1).read_to_end(&mut packed) {
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+        match Kind::Binary.read_rest(GzDecoder::new(&mut file), &mut packed) {
+            Err(why @ Unread::TooLarge(_)) => return Err(OpenError::TooLarge(why)),
+            Err(Unread::Failed(error)) if error.kind() == ErrorKind::UnexpectedEof => {
                 return Err(damaged("it is cut short"));
             }
             Err(_) => return Err(damaged("its contents do not match their checksum")),
-            Ok(size) if size as u64 > SIZE_LIMIT => {
-                return Err(damaged("it unpacks to over 1 GiB"));
-            }
-            Ok(_) if file.fill_buf().is_ok_and(|rest| !rest.is_empty()) => {
+            Ok(()) if file.fill_buf().is_ok_and(|rest| !rest.is_empty()) => {
                 return Err(damaged("something follows its end; `porbeagle merge` joins profiles"));
             }
-            Ok(_) => {}
+            Ok(()) => {}
         }
         let record: Self =
             rmp_serde::from_slice(&packed).map_err(|error| damaged(&error.to_string()))?;

@@ -3,14 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use object::{Object, ObjectSection};
+use porbeagle_sim::input::Kind;
 use porbeagle_sim::{Lines, Program};
 use serde::{Deserialize, Serialize};
 
 use super::apple::{Search, Wanting};
-use super::disk;
-
-/// The largest debug file that is read.
-pub(super) const SIZE_LIMIT: u64 = 1 << 30;
 
 /// Where distributions install debug files.
 pub const SYSTEM_DEBUG_DIR: &str = "/usr/lib/debug";
@@ -111,7 +108,7 @@ impl Build {
         if self.apple.is_some() {
             return self.open_macho(path);
         }
-        let bytes = disk::read(path, SIZE_LIMIT).map_err(|why| why.to_string())?;
+        let bytes = Kind::Binary.read_regular(path).map_err(|why| why.to_string())?;
         let file = object::File::parse(&*bytes).map_err(|_| "is not a sound ELF file")?;
         if !has_symbols(&file) && !file.has_debug_symbols() {
             return Err("is stripped too".into());

@@ -48,7 +48,7 @@ impl std::fmt::Display for TextProblem {
         f.write_str(match self {
             Self::NotFound => "was not found",
             Self::Unreadable => "is not a regular file that can be read",
-            Self::TooLarge => "is larger than the limit of 32 MiB",
+            Self::TooLarge => "is larger than --max-file-size allows",
             Self::Shorter => "is shorter than the file that was compiled, so it was left out",
             Self::Differs => "has another MD5 than the file that was compiled, so it was left out",
             Self::Newer => "is newer than the program, so its lines may be the wrong ones",

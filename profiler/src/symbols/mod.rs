@@ -3,7 +3,6 @@
 mod apple;
 mod attach;
 mod build;
-mod disk;
 mod dwarf;
 mod librarian;
 mod lookup;

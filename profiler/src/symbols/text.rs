@@ -5,13 +5,10 @@ use std::ops::RangeInclusive;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
+use porbeagle_sim::input::{self, Kind, Unread};
 
-use super::disk::{self, Unread};
 use super::{SourceMap, TextProblem};
 use crate::record::Record;
-
-/// The largest source file that is read. SQLite, as one file, is about a quarter of this.
-const SIZE_LIMIT: u64 = 32 << 20;
 
 /// How many lines are kept on each side of those that have code.
 const CONTEXT: u32 = 5;
@@ -86,8 +83,8 @@ fn wanted(record: &Record) -> BTreeMap<Arc<str>, Wanted> {
 impl Wanted {
     fn pick(&self, bytes: &[u8]) -> Result<BTreeMap<u32, String>, TextProblem> {
         // To a C compiler, a carriage return alone ends a line too, as on the classic Mac OS.
-        let text = String::from_utf8_lossy(bytes).replace("\r\n", "\n");
-        let lines = text.trim_start_matches('\u{feff}').split_terminator(['\n', '\r']);
+        let text = input::text(bytes).replace("\r\n", "\n");
+        let lines = text.split_terminator(['\n', '\r']);
         let lines = Vec::from_iter(lines);
         if lines.len() < self.last as usize {
             return Err(TextProblem::Shorter);
@@ -117,9 +114,9 @@ impl SourceSearch<'_> {
         }
         let (mut problem, digest) = (TextProblem::NotFound, map.digest(file));
         for path in self.places(file) {
-            let lines = match disk::read(&path, SIZE_LIMIT) {
+            let lines = match Kind::Text.read_regular(&path) {
                 Err(Unread::Missing) => continue,
-                Err(Unread::TooLarge) => Err(TextProblem::TooLarge),
+                Err(Unread::TooLarge(_)) => Err(TextProblem::TooLarge),
                 Err(_) => Err(TextProblem::Unreadable),
                 Ok(bytes) if digest.is_some_and(|it| !has_digest(&bytes, it)) => {
                     Err(TextProblem::Differs)

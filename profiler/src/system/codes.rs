@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs;
 use std::path::{Path, PathBuf};
 
-const LAST_CODE: u64 = 0x3fff;
+use porbeagle_sim::input::{self, Kind, Unread};
 
-/// Every code with a name of 1,000 bytes.
-const SIZE_LIMIT: u64 = 16 << 20;
+const LAST_CODE: u64 = 0x3fff;
 
 /// The warnings that are spelt out.
 const MOST_WARNINGS: usize = 10;
@@ -28,13 +26,13 @@ impl Codes {
     /// A folder stands for the files in it that are not hidden, in the order of their names.
     pub fn open(paths: &[PathBuf]) -> Result<Self, String> {
         let mut codes = Self::default();
-        let unreadable = |path: &Path, error| format!("cannot read {path:?}: {error}");
+        let unreadable = |path: &Path, why: Unread| format!("{path:?} {why}");
         for path in paths {
             let files = files_at(path).map_err(|error| unreadable(path, error))?;
             let mut definitions = 0;
             for file in files {
-                let text = read(&file).map_err(|error| unreadable(&file, error))?;
-                definitions += codes.parse(&file.to_string_lossy(), &text);
+                let bytes = Kind::Text.read(&file).map_err(|error| unreadable(&file, error))?;
+                definitions += codes.parse(&file.to_string_lossy(), &input::text(&bytes));
                 codes.files.push(file);
             }
             if definitions == 0 {
@@ -110,7 +108,7 @@ fn definition(line: &str) -> Option<(&str, Option<u16>, &str)> {
     is_number.then_some((written, code, name.trim_start()))
 }
 
-fn files_at(path: &Path) -> io::Result<Vec<PathBuf>> {
+fn files_at(path: &Path) -> Result<Vec<PathBuf>, Unread> {
     if !path.is_dir() {
         return Ok(vec![path.into()]);
     }
@@ -123,14 +121,6 @@ fn files_at(path: &Path) -> io::Result<Vec<PathBuf>> {
     }
     files.sort();
     Ok(files)
-}
-
-fn read(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    if File::open(path)?.take(SIZE_LIMIT + 1).read_to_end(&mut bytes)? as u64 > SIZE_LIMIT {
-        return Err(io::Error::other("a code file can be at most 16 MiB"));
-    }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 #[cfg(test)]

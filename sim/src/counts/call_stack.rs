@@ -5,12 +5,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::call_tree::{CALL_SITE_LIMIT, CallTree, Edge, PATH_LIMIT, Parent, PathId};
+use super::call_tree::{CallTree, Edge, Parent, PathId};
 use super::{FunctionId, Functions};
-use crate::{CallPath, Counts, Event, Function, Note, StackSample};
-
-/// Deeper than an 8 MiB stack of the smallest frames. Later calls are treated as jumps.
-const DEPTH_LIMIT: usize = 600_000;
+use crate::{CallPath, Counts, Event, Function, Limits, Note, StackSample};
 
 /// How many calls made at one stack depth are searched. Only code that keeps its return addresses
 /// off the stack has more than two.
@@ -81,13 +78,16 @@ pub struct CallStack<'a> {
     totals_at_open: Counts,
     /// Whether the last return went somewhere that no call expected.
     lost: bool,
+    depth_limit: usize,
+    /// Whether that has made any call a jump.
+    went_too_deep: bool,
 }
 
 impl<'a> CallStack<'a> {
-    pub fn new(functions: Functions<'a>) -> Self {
+    pub fn new(functions: Functions<'a>, limits: &Limits) -> Self {
         Self {
             functions,
-            tree: CallTree::default(),
+            tree: CallTree::new(limits.call_paths),
             tag: 0,
             thread: 1,
             parked: FxHashMap::default(),
@@ -97,6 +97,8 @@ impl<'a> CallStack<'a> {
             open: None,
             totals_at_open: Counts::default(),
             lost: false,
+            depth_limit: limits.call_depth,
+            went_too_deep: false,
         }
     }
 
@@ -123,8 +125,10 @@ impl<'a> CallStack<'a> {
         let newest = self.frames.last().map_or(NO_CALL, |top| top.call);
         if newest.return_address == target && newest.stack_pointer == call.stack_pointer {
             self.pop_call();
-        } else if self.frames.len() < DEPTH_LIMIT {
+        } else if self.frames.len() < self.depth_limit {
             self.pending_call = Some(call);
+        } else {
+            self.went_too_deep = true;
         }
         self.unsettle();
     }
@@ -261,13 +265,14 @@ impl<'a> CallStack<'a> {
 
     /// Drops every count and path, and takes the totals to be zero again.
     pub fn forget(&mut self) {
-        self.take_up(CallTree::default(), &Counts::default());
+        self.take_up(CallTree::new(self.tree.limit), &Counts::default());
     }
 
     /// The same, but hands over the tree.
     pub fn set_aside(&mut self, totals: &Counts) -> CallTree {
         self.open(None, totals);
-        let tree = std::mem::take(&mut self.tree);
+        let empty = CallTree::new(self.tree.limit);
+ let tree = std::mem::replace(&mut self.tree, empty);
         self.forget();
         tree
     }
@@ -441,22 +446,31 @@ impl<'a> CallStack<'a> {
         notes: &mut Vec<Note>,
     ) -> (Vec<Function>, Vec<CallPath>) {
         let mut tree = self.set_aside(totals);
-        let lost_sites = format!(
-            "The run took more than {CALL_SITE_LIMIT} different call paths. Later ones do not say \
-             from which line each call was made."
-        );
-        let lost_callers = format!(
-            "The run took more than {PATH_LIMIT} different call paths. Later ones lost their \
-             callers, so total counts are lower bounds. Self counts are exact."
-        );
-        let losses = [(tree.lost_sites, lost_sites), (tree.lost_callers, lost_callers)];
-        let message = losses.into_iter().rfind(|(happened, _)| *happened);
-        notes.extend(message.map(|(_, message)| Note { message, address: None }));
+        notes.extend(self.losses(&tree).map(|message| Note { message, address: None }));
 
         let mut used = Functions::new(&[], &[], &[]);
         for path in &mut tree.paths {
             path.function = used.id(self.functions.get(path.function).clone());
         }
         (used.finish(), tree.paths)
+    }
+
+    /// What the limits have cost.
+    fn losses(&self, tree: &CallTree) -> impl Iterator<Item = String> {
+        let paths = |limit: usize, loss: &str| {
+            format!("The run took more than {limit} different call paths. Later ones {loss}. Raise that with --max-call-paths.")
+        };
+        let callers = "lost their callers, so total counts are lower bounds, though self counts are exact";
+        let lost_callers = tree.lost_callers.then(|| paths(tree.limit, callers));
+        let sites = "do not say from which line each call was made";
+        let lost_sites = tree.lost_sites.then(|| paths(tree.call_site_limit(), sites));
+        let too_deep = self.went_too_deep.then(|| {
+            format!(
+                "Calls went more than {} deep. Deeper ones were treated as jumps, so call paths and \
+                 total counts may be wrong, though self counts are exact. Raise that with --max-call-depth.",
+                self.depth_limit
+            )
+        });
+        lost_callers.or(lost_sites).into_iter().chain(too_deep)
     }
 }

@@ -12,12 +12,6 @@ use crate::CallPath;
 
 pub type PathId = u32;
 
-/// Later paths do not tell apart the calls that one function makes to another.
-pub const CALL_SITE_LIMIT: usize = 150_000;
-
-/// About 60 MB of paths. Later ones lose their callers.
-pub const PATH_LIMIT: usize = 250_000;
-
 const RECENT: usize = 1024;
 
 /// One step down the tree.
@@ -37,12 +31,13 @@ pub enum Parent {
     Thread(u32),
 }
 
-#[derive(Default)]
 pub struct CallTree {
     pub paths: Vec<CallPath>,
-    /// Whether [`CALL_SITE_LIMIT`] has cost any path its call site.
+    /// Later paths lose their callers.
+    pub limit: usize,
+    /// Whether [`Self::call_site_limit`] has cost any path its call site.
     pub lost_sites: bool,
-    /// Whether [`PATH_LIMIT`] has cost any path its callers.
+    /// Whether `limit` has cost any path its callers.
     pub lost_callers: bool,
     /// For each path, the nearest on which a function appeared for the first time.
     anchors: Vec<PathId>,
@@ -54,6 +49,24 @@ pub struct CallTree {
 }
 
 impl CallTree {
+    pub fn new(limit: usize) -> Self {
+        Self {
+            paths: Vec::new(),
+            limit,
+            lost_sites: false,
+            lost_callers: false,
+            anchors: Vec::new(),
+            children: FxHashMap::default(),
+            recent: Vec::new(),
+            reentries: FxHashMap::default(),
+        }
+    }
+
+    /// Later paths do not tell apart the calls that one function makes to another.
+    pub fn call_site_limit(&self) -> usize {
+        self.limit / 5 * 3
+    }
+
     /// The path that `edge` leads to from `caller`.
     #[inline]
     pub fn child(&mut self, caller: Parent, edge: Edge) -> PathId {
@@ -81,10 +94,10 @@ impl CallTree {
             Parent::Path(id) => (Some(id), self.paths[id as usize].thread),
             Parent::Thread(thread) => (None, thread),
         };
-        if edge.site != 0 && self.children.len() >= CALL_SITE_LIMIT {
+        if edge.site != 0 && self.children.len() >= self.call_site_limit() {
             self.lost_sites = true;
             return self.child(from, Edge { site: 0, ..edge });
-        } else if caller.is_some() && self.children.len() >= PATH_LIMIT {
+        } else if caller.is_some() && self.children.len() >= self.limit {
             self.lost_callers = true;
             return self.child(Parent::Thread(thread), edge);
         }
@@ -133,7 +146,7 @@ mod tests {
         fn a_folded_path_holds_exactly_the_functions_on_the_stack_and_only_real_calls(
             stack in prop::collection::vec((1..3u64, 0..4u32), 1..200),
         ) {
-            let mut tree = CallTree::default();
+            let mut tree = CallTree::new(usize::MAX);
             let leaf = stack.iter().fold(None, |caller, &(site, function)| {
                 Some(tree.child(caller.map_or(Parent::Thread(1), Parent::Path), Edge { site, function, supervisor: false }))
             });

@@ -130,7 +130,7 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
                 program.symbols(),
                 &program.unnamed,
                 &options.marked_functions,
-            )),
+            ), &options.limits),
             own_mode: 0,
             loops: Loops::new(tries_loops.then_some(machine.loop_alignment())),
             progress: Progress::default(),

@@ -10,7 +10,8 @@ use goblin::elf::section_header::{SHT_NOBITS, SHT_PROGBITS};
 use goblin::elf::{Elf, Header, ProgramHeader, SectionHeader};
 use goblin::strtab::Strtab;
 
-use super::{EXECUTABLE_LIMIT, LoadError, Program, elf};
+use super::{LoadError, Program, elf};
+use crate::input::Kind;
 use crate::memory::PAGE_SIZE;
 use crate::{Ending, Recording};
 
@@ -89,7 +90,7 @@ impl Layout {
     /// A copy of the file with only its code and what describes that. The rest is left zero, and so
     /// takes no memory.
     pub fn read(&self, length: u64, read: Reader) -> Option<Vec<u8>> {
-        let mut file = vec![0; Some(length).filter(|&it| it <= EXECUTABLE_LIMIT)? as usize];
+        let mut file = vec![0; Some(length).filter(|&it| it <= Kind::Binary.limit())? as usize];
         let fill = |file: &mut [u8], start: u64, size: u64| {
             let part = start.min(length) as usize..start.saturating_add(size).min(length) as usize;
             read(start, &mut file[part])

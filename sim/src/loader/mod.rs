@@ -15,15 +15,15 @@ mod symbols;
 mod unnamed;
 mod x86;
 
-use std::fs::{self, File};
-use std::io::{ErrorKind, Read};
+use std::fs::File;
+use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use bytesize::ByteSize;
 use porbeagle_isa::x86::Bits;
 
+use crate::input::{Kind, Unread};
 use crate::Machine;
 use crate::memory::Protection;
 pub(crate) use dyld::{Dyld, Loaded, Surroundings};
@@ -34,12 +34,6 @@ pub use module::Module;
 pub(crate) use object::{Definition, Linked};
 pub use object::{Import, Object, ObjectInfo, ObjectKind, Personality};
 pub(crate) use plt::{LAZY_BINDING, STUB};
-
-/// The largest executable that is read.
-pub(crate) const EXECUTABLE_LIMIT: u64 = 1 << 30;
-
-/// The largest assembly source that is read.
-const SOURCE_LIMIT: u64 = 32 << 20;
 
 /// Enough of a file to tell what it is.
 const HEAD: u64 = 4096;
@@ -368,34 +362,26 @@ impl Program {
 
 /// Reads as much of a file as it takes to run it or to say why not. It may be a pipe or endless.
 fn read(path: &Path, name: &str) -> Result<Vec<u8>, String> {
-    let explain = |error: std::io::Error| match error.kind() {
-        ErrorKind::NotFound => "does not exist: check the path".into(),
-        ErrorKind::PermissionDenied => "cannot be read: give yourself read permission".into(),
-        _ => format!("cannot be read: {error}"),
-    };
-    let metadata = fs::metadata(path).map_err(explain)?;
-    if metadata.is_dir() && name.ends_with(".kext") {
+    if path.is_dir() && name.ends_with(".kext") {
         return Err(format!("is a kext: {}", identify::REPLAY));
-    } else if metadata.is_dir() && name.ends_with(".app") {
+    } else if path.is_dir() && name.ends_with(".app") {
         return Err("is an application's bundle: name the program in its Contents/MacOS".into());
-    } else if metadata.is_dir() {
+    } else if path.is_dir() {
         return Err("is a folder: name the program inside it".into());
     }
-    let mut file = File::open(path).map_err(explain)?;
-    let mut bytes = Vec::new();
-    (&mut file).take(HEAD).read_to_end(&mut bytes).map_err(explain)?;
-    let (limit, fix) = if identify::is_elf(&bytes) || macho::is_macho(&bytes) {
-        (EXECUTABLE_LIMIT, "remove its debugging information with `strip -g`")
+    read_if_runnable(path, name).map_err(|why| why.to_string())
+}
+
+fn read_if_runnable(path: &Path, name: &str) -> Result<Vec<u8>, Unread> {
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    (&mut file).take(HEAD).read_to_end(&mut bytes)?;
+    let kind = if identify::is_elf(&bytes) || macho::is_macho(&bytes) {
+        Kind::Binary
     } else if identify::is_source(name, &bytes) {
-        (SOURCE_LIMIT, "assemble and link it with GNU as and ld")
+        Kind::Text
     } else {
         return Ok(bytes);
     };
-    if metadata.len() <= limit {
-        file.take(limit).read_to_end(&mut bytes).map_err(explain)?;
-    }
-    if metadata.len().max(bytes.len() as u64) > limit {
-        return Err(format!("is larger than the limit of {}: {fix}", ByteSize(limit)));
-    }
-    Ok(bytes)
+    kind.admit(file.metadata()?.len())?;
+    kind.read_rest(file, &mut bytes).map(|()| bytes)
 }

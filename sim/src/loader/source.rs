@@ -13,7 +13,7 @@ use crate::memory::Protection;
 const ORIGIN: u64 = 0x1000_0000;
 
 pub fn load(name: &str, file: &[u8]) -> Result<Program, LoadError> {
-    let source = String::from_utf8_lossy(file);
+    let source = crate::input::text(file);
     let assembly = ppc::assemble(&source, ORIGIN).map_err(|error| {
         let mut message = format!("{}:{error}", printable(name));
         if looks_like_x86(&source) {

@@ -5,6 +5,7 @@ mod parameters;
 pub(crate) mod spec;
 pub(crate) mod validate;
 
+use crate::input;
 use std::path::Path;
 
 use porbeagle_isa::{ppc, x86};
@@ -80,9 +81,9 @@ impl Machine {
     pub fn open(path: &Path) -> Result<Self, MachineError> {
         let in_file =
             |problem: &dyn std::fmt::Display| MachineError(format!("{path:?}: {problem}"));
-        let bytes = std::fs::read(path).map_err(|error| in_file(&error))?;
+        let bytes = input::Kind::Text.read(path).map_err(|why| MachineError(format!("{path:?} {why}")))?;
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        Self::parse(&name, &String::from_utf8_lossy(&bytes), false).map_err(|error| in_file(&error))
+        Self::parse(&name, &input::text(&bytes), false).map_err(|error| in_file(&error))
     }
 
     fn parse(name: &str, text: &str, built_in: bool) -> Result<Self, MachineError> {

@@ -1,6 +1,7 @@
 //! The pool of frames that every address space draws on.
 
-use super::{PAGE_SIZE, RESIDENT_LIMIT};
+use super::PAGE_SIZE;
+use crate::Limits;
 
 pub type Frame = Box<[u8; PAGE_SIZE as usize]>;
 
@@ -12,11 +13,14 @@ pub struct Frames {
     /// How many pages have each frame. One that has several is copied before it is written.
     users: Vec<u32>,
     free: Vec<u32>,
+    /// The most bytes that the pool may grow to.
+    pub limit: u64,
 }
 
 impl Default for Frames {
     fn default() -> Self {
-        Self { bytes: vec![Box::new([0; PAGE_SIZE as usize])], users: vec![0], free: Vec::new() }
+        let bytes = vec![Box::new([0; PAGE_SIZE as usize])];
+ Self { bytes, users: vec![0], free: Vec::new(), limit: Limits::default().memory }
     }
 }
 
@@ -29,7 +33,7 @@ impl Frames {
             self.users[frame as usize] = 1;
             return Some(frame);
         }
-        (self.bytes.len() as u64 * PAGE_SIZE <= RESIDENT_LIMIT).then(|| {
+        (self.bytes.len() as u64 * PAGE_SIZE <= self.limit).then(|| {
             self.bytes.push(Box::new(contents));
             self.users.push(1);
             self.bytes.len() as u32 - 1

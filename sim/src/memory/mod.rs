@@ -20,9 +20,6 @@ use spaces::{SharedFrames, Space};
 /// Bytes in a page.
 pub const PAGE_SIZE: u64 = 4096;
 
-/// The most memory that a guest may write to.
-pub const RESIDENT_LIMIT: u64 = 4 << 30;
-
 /// What a guest may do with a range of addresses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Protection {
@@ -56,7 +53,7 @@ pub enum Access {
 pub enum Reason {
     Unmapped,
     Protected,
-    /// The guest has reached [`RESIDENT_LIMIT`].
+    /// The guest has written to all the memory that it may.
     OutOfMemory,
     /// An instruction must take a page fault first. No system is ever refused so.
     NotResident,
@@ -106,6 +103,19 @@ fn within_page(address: u64, size: usize) -> Range<usize> {
 }
 
 impl Memory {
+    /// Memory of which at most `limit` bytes can be written to.
+    pub fn new(limit: u64) -> Self {
+        let mut memory = Self::default();
+        memory.frames.limit = limit.min(u64::from(u32::MAX) * PAGE_SIZE);
+        memory
+    }
+
+    /// What the user is told of [`Reason::OutOfMemory`].
+    pub fn exhaustion(&self) -> String {
+        let limit = bytesize::ByteSize(self.frames.limit);
+        format!("out of memory: a guest may write to at most {limit}, unless --max-memory raises that")
+    }
+
     /// Maps zeros over whatever was in `range`.
     pub fn map(&mut self, range: Range<u64>, protection: Protection) {
         self.unmap(range.clone());

@@ -11,7 +11,7 @@ use rangemap::RangeSet;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Access, Memory, Object, PAGE_SIZE, RESIDENT_LIMIT, Reason, Refusal, pages, pieces, take_pages,
+    Access, Memory, Object, PAGE_SIZE, Reason, Refusal, pages, pieces, take_pages,
 };
 use crate::trace::FaultKind;
 
@@ -144,7 +144,7 @@ impl Memory {
             regions.into_iter().filter(|(_, it)| it.read).flat_map(|(part, protection)| {
                 pages(&part).map(move |page| (page * PAGE_SIZE, protection.write && may_write))
             });
-        for (address, writes) in wanted.take((RESIDENT_LIMIT / PAGE_SIZE) as usize) {
+        for (address, writes) in wanted.take((self.frames.limit / PAGE_SIZE) as usize) {
             let writes = writes && self.sharing(address).is_none();
             self.touch(address, if writes { Access::Write } else { Access::Read });
         }

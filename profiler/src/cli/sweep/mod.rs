@@ -12,6 +12,7 @@ use porbeagle_sim::{Ending, Fidelity, Journal, Journalling};
 
 use super::files::{Destination, check_apart};
 use super::guest::{Guest, Simulation, locate};
+use super::limits::positive_count;
 use super::page::{Page, PageOptions};
 use super::replay::Subject;
 use super::slice::Slice;
@@ -45,13 +46,18 @@ pub struct Sweep {
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Sweep")]
     jobs: Option<u16>,
 
+    /// The most combinations that a sweep may have
+    #[arg(long, value_name = "N", default_value = "4096", value_parser = positive_count)]
+    #[arg(hide_short_help = true, help_heading = "Limits")]
+    max_combinations: usize,
+
     /// Run only piece I of N, counting from 1, and save it with --json
     #[arg(long, value_name = "I/N", value_parser = Shard::parse, requires = "json", help_heading = "Sweep")]
     shard: Option<Shard>,
 
     /// Run nothing, but join the pieces in these files. The table goes to standard output
     #[arg(long, value_name = "FILE", num_args = 1.., help_heading = "Sweep",
-        conflicts_with_all = ["command", "vary", "jobs", "shard", "cpu", "arch", "symbols", "Simulation", "Window", "Guest"])]
+        conflicts_with_all = ["command", "vary", "jobs", "shard", "cpu", "arch", "symbols", "Simulation", "Window", "Guest", "RunLimits"])]
     join: Vec<PathBuf>,
 
     /// Machines that `porbeagle cpus` lists, or TOML files [default: g4, g5 or core2, to suit the program]
@@ -161,7 +167,7 @@ impl Sweep {
         (options.fidelity, options.replay) = (self.simulation.fidelity, replay.clone());
         let librarian = self.window.apply(&program, &[], &mut options)?;
         self.check_measure(options.fidelity)?;
-        let plan = Plan::new(&self.cpu, &self.vary, &self.simulation, &program)?;
+        let plan = Plan::new(&self.cpu, &self.vary, &self.simulation, &program, self.max_combinations)?;
         plan.check(&program, &options)?;
         let chosen = self.shard.unwrap_or(Shard::WHOLE).rows(plan.len())?;
         let inputs =

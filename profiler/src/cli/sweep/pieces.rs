@@ -5,15 +5,13 @@ use std::fs::{self, File};
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use porbeagle_sim::input::{self, Kind};
 use porbeagle_sim::{Journal, Options, Program};
 
 use super::plan::Plan;
 use crate::cli::Failure;
 use crate::report::sweep::{Identity, Piece, Row};
 use crate::wording::counted;
-
-/// Many times the size of the largest sweep.
-const FILE_LIMIT: u64 = 64 << 20;
 
 /// A message names no more missing pieces than this.
 const MOST_NAMED: usize = 20;
@@ -147,10 +145,8 @@ fn read(path: &Path) -> Result<(Piece, BTreeMap<usize, Row>), Failure> {
             "{path:?} is not a piece of a sweep ({why}): make one with `sweep --shard I/N --json FILE`"
         ))
     };
-    let file = File::open(path)
-        .map_err(|error| Failure::cannot_go_on(format!("cannot read {path:?}: {error}")))?;
-    let rows: Vec<Row> = serde_json::from_reader(BufReader::new(file.take(FILE_LIMIT)))
-        .map_err(|error| refuse(&error))?;
+    let bytes = Kind::Log.read(path).map_err(|why| Failure::cannot_go_on(format!("{path:?} {why}")))?;
+    let rows: Vec<Row> = serde_json::from_str(&input::text(&bytes)).map_err(|error| refuse(&error))?;
     let first = rows.first().ok_or_else(|| refuse(&"it has no rows"))?;
     let piece = first.piece.clone().ok_or_else(|| refuse(&"it is a whole sweep"))?;
     let labels = rows.iter().map(|row| row.piece.clone());

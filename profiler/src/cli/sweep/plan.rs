@@ -9,8 +9,6 @@ use crate::cli::{Failure, job};
 use crate::report::sweep::describe;
 use crate::wording::exact;
 
-const COMBINATION_LIMIT: usize = 4096;
-
 /// The key that chooses among machines, rather than changing one.
 const CPU: &str = "cpu";
 
@@ -55,6 +53,7 @@ impl Plan {
         vary: &[Axis],
         simulation: &Simulation,
         program: &Program,
+        limit: usize,
     ) -> Result<Self, Failure> {
         let mut axes = vary.to_vec();
         let mut names = Vec::from_iter(cpus.iter().map(|name| name.trim().to_owned()));
@@ -83,10 +82,10 @@ impl Plan {
             }
         }
         let count = axes.iter().fold(1, |count, axis| axis.values.len().saturating_mul(count));
-        if count > COMBINATION_LIMIT {
-            let (count, limit) = (exact(count as u64), exact(COMBINATION_LIMIT as u64));
+        if count > limit {
+            let (count, limit) = (exact(count as u64), exact(limit as u64));
             return Err(Failure::usage(format!(
-                "that makes {count} combinations, and the limit is {limit}: vary fewer values at once"
+                "that makes {count} combinations, and the limit is {limit}: vary fewer values at once, or raise it with --max-combinations"
             )));
         }
         let cpus = names.into_iter().map(|name| job::machine(name.as_ref()).map(|cpu| (name, cpu)));

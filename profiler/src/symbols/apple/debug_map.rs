@@ -8,11 +8,10 @@ use object::read::archive::ArchiveFile;
 use object::read::macho::{MachHeader, MachOFile};
 use object::{Object, ObjectSection, ObjectSymbol, SectionIndex};
 use serde::{Deserialize, Serialize};
+use porbeagle_sim::input::{Kind, Unread};
 
 use super::{Search, slices};
 use crate::record::Record;
-use crate::symbols::build::SIZE_LIMIT;
-use crate::symbols::disk::{self, Unread};
 use crate::symbols::dwarf;
 
 /// An object that went into an image.
@@ -85,7 +84,7 @@ impl MappedObject {
             return true;
         }
         for path in search.places(&self.path) {
-            let file = match disk::read(&path, SIZE_LIMIT) {
+            let file = match Kind::Binary.read_regular(&path) {
                 Err(Unread::Missing) => continue,
                 read => read.unwrap_or_default(),
             };

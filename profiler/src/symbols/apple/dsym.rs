@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use porbeagle_sim::input::Kind;
+
 use super::{Search, slices};
-use crate::symbols::build::SIZE_LIMIT;
-use crate::symbols::{Build, DebugFile, disk};
+use crate::symbols::{Build, DebugFile};
 
 /// Sorted, so that the outcome does not depend on the file system.
 fn entries(folder: &Path) -> Vec<PathBuf> {
@@ -30,7 +31,7 @@ impl Build {
         };
         let (mut why, mut uuids) = ("has no file in Contents/Resources/DWARF".into(), Vec::new());
         for path in files {
-            let bytes = disk::read(&path, SIZE_LIMIT).map_err(|why| why.to_string())?;
+            let bytes = Kind::Binary.read_regular(&path).map_err(|why| why.to_string())?;
             why = String::from("is not a sound Mach-O file");
             for slice in slices(&bytes) {
                 let Ok(file) = object::File::parse(slice) else { continue };

@@ -16,15 +16,12 @@ mod unit;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use bytesize::ByteSize;
 
 use super::{LoadError, Program, SourceLines, Target, identify};
+use crate::input::Kind;
 use crate::InstructionSet;
 pub use info::{ObjectInfo, ObjectKind, Personality};
 use unit::Unit;
-
-/// The largest file that is read.
-const FILE_LIMIT: u64 = 1 << 30;
 
 /// A symbol that an object uses and does not define.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -216,21 +213,6 @@ impl Object {
     }
 }
 
-/// A pipe or a device is never opened.
 fn read(path: &Path) -> Result<Vec<u8>, LoadError> {
-    let refuse = |why: String| LoadError::about(&path.to_string_lossy(), why);
-    let explain = |error: std::io::Error| match error.kind() {
-        std::io::ErrorKind::NotFound => refuse("does not exist: check the path".into()),
-        _ => refuse(format!("cannot be read: {error}")),
-    };
-    let metadata = path.metadata().map_err(explain)?;
-    if !metadata.is_file() {
-        return Err(refuse("is not a regular file: name one that is".into()));
-    } else if metadata.len() > FILE_LIMIT {
-        return Err(refuse(format!(
-            "is larger than the limit of {}: remove its debugging information with `strip -g`",
-            ByteSize(FILE_LIMIT)
-        )));
-    }
-    std::fs::read(path).map_err(explain)
+    Kind::Binary.read_regular(path).map_err(|why| LoadError::about(&path.to_string_lossy(), why))
 }

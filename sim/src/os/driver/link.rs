@@ -218,7 +218,7 @@ impl Drivers {
 fn open(node: &Node, top: Table, files: &Files, wanted: Option<InstructionSet>) -> Read<Object> {
     let name = node.text()?;
     let Files::Folder(folder) = files else {
-        let file = files.read(node, u64::MAX)?;
+        let file = files.read(node, crate::input::Kind::Binary)?;
         return Object::from_bytes(name, file, wanted).map_err(|error| node.mistake(error));
     };
     let search = top.list("search").iter().map(|it| {

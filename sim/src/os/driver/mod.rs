@@ -35,9 +35,8 @@ pub use findings::{
 use script::{Files, Mistake, Script};
 pub use system::{start_ppc, start_x86};
 
+use crate::input;
 use crate::{InstructionSet, Machine, Module, Program};
-
-const SCRIPT_LIMIT: u64 = 16 << 20;
 
 /// A script that has been checked, with its driver linked. To run it, give [`Self::program`] to
 /// [`crate::run`], with this as `Options::replay`.
@@ -74,11 +73,12 @@ impl Replay {
     pub fn open(path: &Path, wanted: Option<InstructionSet>) -> Result<Self, ScriptError> {
         let file = path.to_string_lossy();
         let refuse = |message| ScriptError { file: file.to_string(), place: None, message };
-        let bytes = script::read_at_most(path.into(), SCRIPT_LIMIT).map_err(refuse)?;
-        let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-        let fix =
-            "save a script as UTF-8, or start one for a driver with `porbeagle replay --init`";
-        let text = text.ok_or_else(|| refuse(format!("is not UTF-8 text: {fix}")))?;
+        let bytes = input::Kind::Text.read(path).map_err(|why| refuse(why.to_string()))?;
+        let text = input::text(&bytes);
+        if text.contains('\0') {
+            let fix = "save a script as UTF-8, or start one for a driver with `porbeagle replay --init`";
+            return Err(refuse(format!("is not UTF-8 text: {fix}")));
+        }
         Self::read(&file, &text, Files::Folder(path.parent().unwrap_or(path).into()), wanted, None)
     }
 

@@ -106,7 +106,7 @@ fn process<A: Seated>(
 ) -> Result<Process<A>, LoadError> {
     let replay = &replay.suited_to(machine).map_err(|error| LoadError(error.to_string()))?;
     let Replay { script, image } = &**replay;
-    let mut memory = Memory::default();
+    let mut memory = Memory::new(options.limits.memory);
     let end = script.buffers.last().map_or(BUFFERS.start, |last| last.addresses.end);
     for range in
         [DESCRIPTORS, DATA, STRINGS, BUFFERS.start..end.next_multiple_of(PAGE_SIZE), HEAP, STACK]

@@ -95,7 +95,7 @@ impl Kernel {
         machine: &Machine,
         options: &Options,
     ) -> Result<(Self, Memory), LoadError> {
-        let (mut memory, mut identity) = (Memory::default(), Identity::new());
+        let (mut memory, mut identity) = (Memory::new(options.limits.memory), Identity::new());
         let pager = Pager::start(&mut memory, machine, options)?;
         let mut files = Files::new(program, options)?;
         let arguments = [&[program.name().into()], &options.arguments[..]].concat();
@@ -116,6 +116,7 @@ impl Kernel {
             identity,
             costs,
             pager,
+            most: options.limits,
             notes: Vec::new(),
         };
         Ok((kernel, memory))

@@ -5,7 +5,7 @@ use bytesize::ByteSize;
 use super::address_space::{LOWEST_MAPPING, STACK_SIZE};
 use super::signals::{SIGKILL, SIGSEGV};
 use super::{Kernel, Response};
-use crate::memory::{Access, Memory, RESIDENT_LIMIT, Reason, Refusal};
+use crate::memory::{Access, Memory, Reason, Refusal};
 
 /// How far below the stack pointer code may reach as it makes a frame.
 const FRAME_REACH: u64 = 1 << 20;
@@ -33,10 +33,7 @@ impl Kernel {
             && address.saturating_add(FRAME_REACH) >= stack_pointer.min(stack.start);
         let is_readable = memory.check(address, 1, Access::Read).is_ok();
         let why = match (reason, access) {
-            (Reason::OutOfMemory, _) => {
-                let limit = ByteSize(RESIDENT_LIMIT);
-                return (SIGKILL, format!("out of memory: a guest may write to at most {limit}"));
-            }
+            (Reason::OutOfMemory, _) => return (SIGKILL, memory.exhaustion()),
             (Reason::Unmapped, _) if address == 0 => "a null pointer".into(),
             (Reason::Unmapped, _) if address < LOWEST_MAPPING => {
                 "probably an offset from a null pointer".into()

@@ -9,7 +9,7 @@ use super::runner::{Linux, Step};
 use super::{Request, signals, x86_64};
 use crate::Ending;
 use crate::engine::Processor;
-use crate::loader::EXECUTABLE_LIMIT;
+use crate::input::Kind;
 use crate::memory::Refusal;
 use crate::os::scheduler::ThreadId;
 
@@ -48,7 +48,7 @@ impl<A: Flavour> Linux<A> {
     /// Reads a file as the guest would.
     pub fn read_file(&self, path: &[u8]) -> Option<Contents> {
         let file = self.kernel.files.open_to_load(path).ok()?;
-        let mut bytes = vec![0; file.length().ok().filter(|&it| it <= EXECUTABLE_LIMIT)? as usize];
+        let mut bytes = vec![0; file.length().ok().filter(|&it| it <= Kind::Binary.limit())? as usize];
         file.read_at(0, &mut bytes).ok()?;
         Some((bytes, file.origin().map(|(path, _)| path.into())))
     }

@@ -158,7 +158,7 @@ impl Call<'_> {
         let Some(module) = bytes.and_then(|bytes| module(file, bytes, slide, false)) else {
             let name = String::from_utf8_lossy(&file.name()).into_owned();
             let message = format!(
-                "The code of {:?} has no names of its own: the file is damaged or over 1 GiB, or \
+                "The code of {:?} has no names of its own: the file is damaged or over --max-file-size, or \
                  was mapped where another library had been.",
                 name.rsplit('/').next().unwrap_or_default()
             );

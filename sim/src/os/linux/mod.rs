@@ -69,6 +69,7 @@ pub struct Kernel {
     identity: identity::Identity,
     costs: SystemCosts,
     pager: Pager,
+    most: crate::Limits,
     notes: Vec<Note>,
     /// The code that has been mapped since the engine was last told.
     loaded: Vec<Module>,

@@ -6,6 +6,7 @@ use super::node::{Content, Node, Read, Table};
 use super::scope::{Files, INDEX, NEXT, PREVIOUS, Scope};
 use super::steps::fits;
 use super::value::Expression;
+use crate::input::Kind;
 use crate::memory::PAGE_SIZE;
 use crate::os::driver::layout::{Arena, BUFFERS};
 
@@ -83,7 +84,7 @@ impl Buffer {
     pub fn place(node: &Node, files: &Files, arena: &mut Arena) -> Read<Self> {
         let table = node.table(BUFFER_KEYS)?;
         let count = table.read("count", |it| it.integer_in(1, 1 << 24))?.unwrap_or(1);
-        let file = table.read("file", |it| files.read(it, LARGEST))?;
+        let file = table.read("file", |it| files.read(it, Kind::Binary))?;
         let size = match (&file, table.get("size")) {
             (Some(file), None) if count == 1 => file.len().max(1) as u64,
             _ => table.require("size")?.size(1, LARGEST)? * count,
@@ -182,7 +183,7 @@ impl Scope {
         let data = match kind {
             "text" => Data::Bytes(value.text()?.into()),
             "hex" => Data::Bytes(hexadecimal(value)?),
-            "file" => Data::Bytes(self.file(value, LARGEST)?),
+            "file" => Data::Bytes(self.file(value, Kind::Binary)?),
             _ => {
                 let format = self.format(kind).ok_or_else(|| {
                     key.mistake(format!(

@@ -3,8 +3,7 @@
 
 use super::node::{Node, Read, Table, parse_integer};
 use super::scope::Scope;
-
-const SIZE_LIMIT: u64 = 256 << 20;
+use crate::input::{self, Kind};
 
 /// The accesses to one device.
 pub struct Trace {
@@ -45,12 +44,12 @@ pub fn read(table: Table, scope: &mut Scope, size: u64) -> Read<Option<Trace>> {
     let Some(node) = table.get("trace") else {
         return table.forbid(&["trace_map", "trace_match"], "`trace`").map(|()| None);
     };
-    let (file, bytes) = (node.text()?, scope.file(node, SIZE_LIMIT)?);
+    let (file, bytes) = (node.text()?, scope.file(node, Kind::Log)?);
     let choices =
         [("order", Matching::Order), ("values", Matching::Values), ("reads", Matching::Reads)];
     let matching = table.read("trace_match", |it| it.choice(&choices))?.unwrap_or(Matching::Order);
     let map = table.read("trace_map", Node::integer)?;
-    let accesses = parse(&String::from_utf8_lossy(&bytes), map, size);
+    let accesses = parse(&input::text(&bytes), map, size);
     let accesses = accesses.map_err(|problem| node.mistake(format!("{file}{problem}")))?;
     Ok(Some(Trace { file: file.into(), accesses, matching }))
 }
@@ -58,7 +57,7 @@ pub fn read(table: Table, scope: &mut Scope, size: u64) -> Read<Option<Trace>> {
 /// The error goes on from the file's name.
 fn parse(text: &str, wanted: Option<u64>, size: u64) -> Result<Vec<Recorded>, String> {
     let (mut mappings, mut accesses) = (Vec::new(), Vec::new());
-    for (text, line) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+    for (text, line) in text.lines().zip(1..) {
         let words = Vec::from_iter(text.split_whitespace());
         let wrong = |problem: &str| format!(", line {line}: {problem}");
         let number = |index: usize| {

@@ -17,7 +17,7 @@ pub use interrupts::{Raise, Source};
 pub use memory::{Buffer, Changes, Data, Field, Fill, Links, hexadecimal};
 pub use mmiotrace::{Matching, Recorded};
 pub use node::{Content, Mistake, Node, Read, Table, Time, suggestion};
-pub use scope::{Files, INDEX, NEXT, PREVIOUS, Scope, WRITTEN, read_at_most};
+pub use scope::{Files, INDEX, NEXT, PREVIOUS, Scope, WRITTEN};
 pub use steps::{Caches, Call, Returns, Step};
 pub use value::{Context, Expression};
 

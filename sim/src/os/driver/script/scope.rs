@@ -1,14 +1,12 @@
 //! The names that a script can use, and the files that it can read.
 
-use std::fs::File;
-use std::io::Read as _;
 use std::path::PathBuf;
 
-use bytesize::ByteSize;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::node::{Node, Read, suggestion};
 use super::value::Expression;
+use crate::input::Kind;
 use crate::os::convention::Convention;
 use crate::os::driver::layout::STRINGS;
 use crate::os::driver::symbols::{Definition, Symbols};
@@ -34,25 +32,16 @@ pub enum Files {
 
 impl Files {
     /// The contents of the file that `node` names.
-    pub fn read(&self, node: &Node, limit: u64) -> Read<Vec<u8>> {
+    pub fn read(&self, node: &Node, kind: Kind) -> Read<Vec<u8>> {
         let name = node.text()?;
         let bytes = match self {
-            Self::Folder(folder) => read_at_most(folder.join(name), limit),
+            Self::Folder(folder) => kind.read(&folder.join(name)).map_err(|why| why.to_string()),
             Self::Given(files) => {
                 let file = files.iter().find(|(given, _)| given == name);
                 file.map(|(_, bytes)| bytes.clone()).ok_or("is not among the given files".into())
             }
         };
         bytes.map_err(|problem| node.mistake(format!("{name} {problem}")))
-    }
-}
-
-pub fn read_at_most(path: PathBuf, limit: u64) -> Result<Vec<u8>, String> {
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
-    match read.map_err(|error| format!("cannot be read: {error}"))? as u64 > limit {
-        true => Err(format!("is larger than the limit of {}", ByteSize(limit))),
-        false => Ok(bytes),
     }
 }
 
@@ -92,11 +81,11 @@ impl Scope {
     }
 
     /// The contents of the file that `node` names, relative to the script.
-    pub fn file(&mut self, node: &Node, limit: u64) -> Read<Vec<u8>> {
+    pub fn file(&mut self, node: &Node, kind: Kind) -> Read<Vec<u8>> {
         if let Files::Folder(folder) = &self.files {
             self.inputs.push(folder.join(node.text()?));
         }
-        self.files.read(node, limit)
+        self.files.read(node, kind)
     }
 
     /// Gives a name to something whose value is known now.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::AT_EMPTY_PATH;
 use super::paths::Node;
 use super::virtual_tree::Virtual;
-use crate::loader::EXECUTABLE_LIMIT;
+use crate::input::Kind;
 use crate::os::linux::errno::*;
 use crate::os::linux::{Call, Outcome, require};
 
@@ -37,7 +37,7 @@ impl Call<'_> {
         }
         require(self.status(&place, &node)?.mode & MAY_EXECUTE != 0, EACCES)?;
         let file = self.kernel.files.open_to_load(&place.name())?;
-        require(file.length()? <= EXECUTABLE_LIMIT, ENOMEM)?;
+        require(file.length()? <= Kind::Binary.limit(), ENOMEM)?;
         let mut bytes = vec![0; file.length()? as usize];
         file.read_at(0, &mut bytes)?;
         let (path, is_system) =

@@ -34,10 +34,6 @@ const DETAILS: u64 = EXIT_SIGNAL
 const AS_THREAD: u64 = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD;
 const AS_VFORK: u64 = CLONE_VM | CLONE_VFORK;
 
-/// The most that can exist at once.
-const THREAD_LIMIT: usize = 4096;
-const PROCESS_LIMIT: usize = 1024;
-
 /// The arguments of `clone`.
 #[derive(Clone, Copy, Default)]
 pub struct Cloning {
@@ -84,11 +80,15 @@ impl Call<'_> {
         }
         require(flags & EXIT_SIGNAL <= LAST.into(), EINVAL)?;
         let tasks = &self.kernel.tasks;
-        if tasks.threads.len() >= THREAD_LIMIT
-            || !has(CLONE_THREAD) && tasks.processes.len() >= PROCESS_LIMIT
-        {
+        let crate::Limits { threads, processes, .. } = self.kernel.most;
+        let reached = if tasks.threads.len() >= threads {
+            Some((threads, "threads"))
+        } else {
+            (!has(CLONE_THREAD) && tasks.processes.len() >= processes).then_some((processes, "processes"))
+        };
+        if let Some((limit, what)) = reached {
             let message = format!(
-                "A run may have at most {THREAD_LIMIT} threads and {PROCESS_LIMIT} processes at once, so `clone` failed with EAGAIN."
+                "A run may have at most {limit} {what} at once, so `clone` failed with EAGAIN. Raise that with --max-{what}."
             );
             self.kernel.note(message, self.address);
             return Err(EAGAIN.into());

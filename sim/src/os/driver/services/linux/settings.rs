@@ -5,13 +5,13 @@ use std::sync::Arc;
 use super::parameters::{self, Parameter};
 use super::types::{self, Extent, Layouts};
 use super::{fields, interrupts, pci};
+use crate::input::Kind;
 use crate::Lines;
 use crate::os::driver::kernel::Kernel;
 use crate::os::driver::link::Image;
 use crate::os::driver::script::{self, Expression, Node, Read, Scope, Table};
 
 const KEYS: &[&str] = &["hz", "page_size", "page_offset", "types", "layout", "parameters"];
-const TYPES_LIMIT: u64 = 1 << 30;
 
 /// Kconfig's default for the start of a 32-bit kernel's addresses.
 const USUAL_PAGE_OFFSET: u64 = 0xc000_0000;
@@ -86,7 +86,7 @@ fn read_layouts(own: Table, image: &Image, scope: &mut Scope) -> Read<Layouts> {
     }
     for node in own.list("types") {
         let mut more = Layouts::default();
-        types::add(&mut more, &scope.file(node, TYPES_LIMIT)?, word);
+        types::add(&mut more, &scope.file(node, Kind::Binary)?, word);
         if more.is_empty() {
             let fix =
                 "name an ELF file with uncompressed DWARF, or a kernel's /sys/kernel/btf/vmlinux";
