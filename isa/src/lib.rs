@@ -1,4 +1,6 @@
 //! What an instruction is and does. This crate knows nothing of time, files or operating systems.
+//!
+//! This is a part of the `porbeagle` crate, and may change in any release. Use that one.
 
 pub mod bus;
 pub mod float;

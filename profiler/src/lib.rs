@@ -20,6 +20,7 @@ mod demos;
 mod isa;
 mod ladder;
 mod listing;
+mod output;
 mod pipeline;
 mod profile;
 mod record;
@@ -31,10 +32,8 @@ mod view;
 mod what_if;
 mod wording;
 
-pub use api::{Diff, Error, Export, Profile, Row};
+pub use api::{Diff, Error, Export, Machine, Options, Profile, Program, Row};
 pub use cli::main;
-pub use porbeagle_sim::{
-    Arch, Clock, Event, Fidelity, LoadError, Machine, MachineError, Options, Program, Streams,
-};
+pub use porbeagle_sim::{Arch, Clock, Event, Fidelity, Limits as RunLimits};
 pub use profile::Scope;
-pub use view::{Group, Limits, Options as ViewOptions, Privilege, Selection, Shape};
+pub use view::{Group, Limits as ViewLimits, Options as ViewOptions, Privilege, Selection, Shape};

@@ -13,6 +13,10 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {}", exact(count), if count == 1 { noun.into() } else { plural(noun) })
 }
 
+pub fn hexadecimal(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 pub fn plural(noun: &str) -> String {
     format!("{noun}{}", if noun.ends_with('s') { "es" } else { "s" })
 }

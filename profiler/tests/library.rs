@@ -1,5 +1,7 @@
 //! The library, as another program uses it.
 
+use std::sync::Arc;
+
 use porbeagle::{Event, Export, Fidelity, Machine, Options, Profile, Program, Scope};
 
 /// `work` runs 2 + `repeats` + 1 instructions, and `_start` 4.
@@ -46,4 +48,20 @@ fn a_gate_finds_a_regression_or_is_refused() {
         1
     );
     assert!(old.diff(&profile(10, Fidelity::Count), &["instructions=0"]).is_err());
+}
+
+#[test]
+fn a_function_is_marked_by_name_and_output_is_captured() {
+    let source = r#"_start: bl greet; li r3,0; li r0,1; sc
+        greet: li r3,1; lis r4,text@h; ori r4,r4,text@l; li r5,2; li r0,4; sc; blr
+        .data; text: .ascii "hi""#;
+    let program = Program::from_bytes("greet.s", source.into()).unwrap();
+    let (mut options, output) = (Options::default(), Arc::default());
+    (options.output, options.mark) = (Some(Arc::clone(&output)), vec!["greet".into()]);
+    let profile = Profile::run(&program, &program.default_machine(), &options).unwrap();
+    assert_eq!(profile.total(Event::Instructions, Scope::Marked), Some(7));
+    assert_eq!(*output.lock().unwrap(), b"hi");
+    options.mark = vec!["gret".into()];
+    let refusal = Profile::run(&program, &program.default_machine(), &options).err().unwrap();
+    assert!(refusal.to_string().contains("nearest: greet"), "{refusal}");
 }

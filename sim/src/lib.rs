@@ -1,5 +1,7 @@
 //! A simulated machine that runs a guest program and counts events by address and call path. It
 //! knows nothing of reports.
+//!
+//! This is a part of the `porbeagle` crate, and may change in any release. Use that one.
 
 mod cache;
 mod counts;

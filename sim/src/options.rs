@@ -173,6 +173,9 @@ impl Options {
     /// The most processors that a machine can have.
     pub const PROCESSOR_LIMIT: usize = 32;
 
+    /// The value of [`Self::warm_up`] where a user has chosen none.
+    pub const USUAL_WARM_UP: u64 = 1_000_000;
+
     pub(crate) fn processors(&self) -> usize {
         self.cpus.clamp(1, Self::PROCESSOR_LIMIT)
     }

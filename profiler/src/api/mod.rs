@@ -1,16 +1,17 @@
 //! The library's public face. Everything else in the crate may change between releases.
 
 mod diff;
+mod inputs;
 mod view;
 
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use porbeagle_sim::{Event, Machine, Options, Program};
+use porbeagle_sim::{Ending, Event};
 
 use crate::advice;
-use crate::cli::Output;
 use crate::listing::Lister;
+use crate::output::Output;
 use crate::pipeline::excerpts::Bursts;
 use crate::profile::{self, Scope};
 use crate::record::Record;
@@ -18,6 +19,7 @@ use crate::report::text::{self, Layout};
 use crate::report::{html, json, listing};
 use crate::symbols::{self, SourceSearch};
 pub use diff::Diff;
+pub use inputs::{Machine, Options, Program};
 pub use view::{Export, Row};
 
 /// Text is laid out as the command's is for a file.
@@ -62,13 +64,16 @@ impl Profile {
     /// Runs `program` to its end. A guest that crashes still gives a profile. Of a universal file,
     /// the slice runs that suits `machine`, with the program's present word size if it can.
     pub fn run(program: &Program, machine: &Machine, options: &Options) -> Result<Self, Error> {
+        let (Program(program), Machine(machine)) = (program, machine);
         let slice = |arch| program.slice_for(std::slice::from_ref(machine), arch);
         let program = &slice(Some(program.arch())).or_else(|_| slice(None)).map_err(error)?;
-        let (usual, mut options) = (symbols::Librarian::new(&[], options), options.clone());
-        options.librarian.get_or_insert(std::sync::Arc::new(usual));
+        let (options, librarian) = options.for_run(program)?;
         let recording =
             porbeagle_sim::run(program, machine, &options, |_| ControlFlow::Continue(()));
         let mut recording = recording.map_err(error)?;
+        if let Ending::Exited(_) = recording.ending {
+            librarian.check(program, &recording.modules).map_err(Error)?;
+        }
         let bursts = Bursts::take(&mut recording, options.timeline_bursts);
         let mut profile = Self::of(Record::new(recording, program, machine));
         bursts.give_to(&mut profile.shown);
@@ -87,12 +92,14 @@ impl Profile {
     }
 
     /// Reads a file that [`Self::save`] or the command wrote, in this version or an earlier one.
-    pub fn open(path: &Path) -> Result<Self, Error> {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
         Record::open(path).map(Self::of).map_err(|why| error(format!("{path:?} {why}")))
     }
 
     /// Writes the file in one step.
-    pub fn save(&self, path: &Path) -> Result<(), Error> {
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        let path = path.as_ref();
         let written = Output::open(path).and_then(|file| file.write(&self.record().to_bytes()));
         written.map_err(|why| error(format!("cannot write {path:?}: {why}")))
     }
@@ -133,7 +140,7 @@ impl Profile {
         json::render(&self.shown, self.shown.mode, &advice::advise(&self.shown, self.shown.mode))
     }
 
-    /// The interactive page. It has pipeline diagrams if the run had `Options::timeline_bursts`.
+    /// The interactive page. It has pipeline diagrams if the run had `Options::pipelines`.
     pub fn html(&self) -> String {
         let advice = advice::advise(&self.shown, self.shown.mode);
         page(|out| html::profile(out, &self.shown, &advice))

@@ -6,11 +6,12 @@ use clap::Args;
 use porbeagle_isa::x86::Syntax;
 use porbeagle_sim::{Arch, InstructionSet, Object, Program, Trait};
 
+use super::Failure;
 use super::files::{Answer, Destination};
+use super::machine::MachineChoice;
 use super::presentation::check_syntax;
 use super::slice::Slice;
-use super::values::{SYNTAXES, choice, pair};
-use super::{Failure, job};
+use super::values::{SYNTAXES, choice};
 use crate::profile::{FunctionRow, Profile};
 use crate::record::Record;
 use crate::report::analysis::Analysis;
@@ -25,16 +26,11 @@ pub struct Analyze {
     /// An executable, object file, Linux module or kext for PowerPC or x86, or PowerPC assembly (.s)
     binary: PathBuf,
 
-    /// A machine that `porbeagle cpus` lists, or a TOML file [default: g4, g5 or core2, to suit the program]
-    #[arg(long, value_name = "NAME|FILE.toml")]
-    cpu: Option<PathBuf>,
+    #[command(flatten)]
+    machine: MachineChoice,
 
     #[command(flatten)]
     slice: Slice,
-
-    /// Change one parameter of the machine, such as cpu.dcbz_bytes=32
-    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
-    set: Vec<(String, String)>,
 
     /// Look only at this function. May be given several times
     #[arg(long, value_name = "NAME", conflicts_with = "all")]
@@ -73,14 +69,11 @@ const EXTSW: [u8; 4] = 0x7c00_07b4_u32.to_be_bytes();
 impl Analyze {
     pub fn execute(self) -> Result<u8, Failure> {
         let program = self.open()?;
-        let usual = job::machine(program.default_machine().as_ref())?;
-        let machine = job::machine(self.cpu.as_deref().unwrap_or(usual.name().as_ref()))?;
-        let settings = self.set.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        let machine = machine.with(settings).map_err(Failure::usage)?;
+        let machine = self.machine.build(program.default_machine())?;
         let is_narrow = || machine.figures(0, &EXTSW, true)[0].traits.contains(&Trait::Illegal);
-        if machine.instruction_set() != usual.instruction_set()
+        if machine.instruction_set() != program.arch().instruction_set()
             || program.is_64_bit()
-                && usual.instruction_set() == InstructionSet::PowerPc
+                && machine.instruction_set() == InstructionSet::PowerPc
                 && is_narrow()
         {
             return Err(Failure::usage(format!(
@@ -91,7 +84,7 @@ impl Analyze {
             )));
         }
         check_syntax(self.syntax, machine.instruction_set() == InstructionSet::X86)?;
-        let inputs = Vec::from_iter([&*self.binary].into_iter().chain(self.cpu.as_deref()));
+        let inputs = Vec::from_iter([&*self.binary].into_iter().chain(self.machine.cpu()));
         let json = self.json.as_deref().map(|path| Destination::open("--json", path, &inputs));
         let json = json.transpose()?;
 
@@ -116,12 +109,11 @@ impl Analyze {
 
     fn open(&self) -> Result<Program, Failure> {
         if !Object::is_at(&self.binary) {
-            return self.slice.open(&self.binary, self.cpu.as_deref());
+            return self.slice.open(&self.binary, self.machine.cpu());
         }
-        let wanted = self.cpu.as_deref().map(job::machine).transpose()?;
+        let wanted = self.machine.instruction_set()?;
         let by_arch = self.slice.arch.map(Arch::instruction_set);
-        let object =
-            Object::open(&self.binary, wanted.map(|it| it.instruction_set()).or(by_arch), &[]);
+        let object = Object::open(&self.binary, wanted.or(by_arch), &[]);
         let program =
             object.and_then(|object| object.link_alone()?.slice_for(&[], self.slice.arch));
         program.map_err(Failure::cannot_go_on)

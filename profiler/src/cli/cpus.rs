@@ -6,7 +6,7 @@ use clap::Args;
 use porbeagle_sim::{Machine, Origin};
 
 use super::terminal::{answer, width_of};
-use super::{Failure, job};
+use super::{Failure, machine};
 use crate::report::text::{FAINT, PLAIN, Page, STRONG};
 
 /// List the machines, or print one's parameters and where each comes from
@@ -22,7 +22,7 @@ impl Cpus {
     pub fn execute(self) -> Result<u8, Failure> {
         let mut page = Page::new(width_of(std::io::stdout()));
         match self.name {
-            Some(name) => describe(&mut page, &job::machine(&name)?),
+            Some(name) => describe(&mut page, &machine::open(&name)?),
             None => list(&mut page)?,
         }
         answer(&page.finish())

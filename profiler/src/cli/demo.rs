@@ -94,7 +94,7 @@ impl Demo {
         let load = |file: &[u8]| {
             Program::from_bytes(guest.program, file.to_vec()).map_err(Failure::cannot_go_on)
         };
-        let program = if self.job.instruction_set()? == Some(InstructionSet::X86) {
+        let program = if self.job.machine.instruction_set()? == Some(InstructionSet::X86) {
             let program = load(guest.i386.ok_or_else(|| {
                 Failure::usage(format!(
                     "the demo {} is PowerPC assembly, which an x86 cannot run: use --cpu g4 or g5",

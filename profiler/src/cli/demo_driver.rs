@@ -31,7 +31,7 @@ pub struct Driver {
 
 impl Driver {
     pub fn execute(mut self) -> Result<u8, Failure> {
-        let is_x86 = self.job.instruction_set()? == Some(InstructionSet::X86);
+        let is_x86 = self.job.machine.instruction_set()? == Some(InstructionSet::X86);
         let object: &[u8] = match (is_x86, self.fixed) {
             (false, false) => include_bytes!("../../demos/driver/nic.o"),
             (false, true) => include_bytes!("../../demos/driver/nic-fixed.o"),

@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use super::Failure;
-use super::output::{Buffer, Output};
 use super::terminal::{USUAL_WIDTH, answer, width_of};
+use crate::output::{Buffer, Output};
 
 /// A file that has been found to be writable, and to be none of the command's inputs.
 pub struct Destination {

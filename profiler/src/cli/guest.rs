@@ -13,6 +13,8 @@ use super::values::{CLOCKS, FIDELITIES, choice, count, pair, size};
 
 #[derive(Args)]
 #[command(next_help_heading = "Guest")]
+// Clap leaves the group of a structure empty if it flattens another.
+#[group(args = ["env", "sysroot", "sandbox", "supervisor", "cpus", "memory_limit", "clock", "max_instructions"])]
 pub struct Guest {
     /// Give the guest an environment variable. It inherits none
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
@@ -98,18 +100,8 @@ pub fn locate(word: &std::ffi::OsStr) -> PathBuf {
 }
 
 #[derive(Args)]
-pub struct Simulation {
-    /// Change one parameter of the machine, such as l2.size=1MiB
-    #[arg(long, value_name = "KEY=VALUE", value_parser = pair, help_heading = "Machine")]
-    set: Vec<(String, String)>,
-
+pub struct Depth {
     /// How much is simulated
     #[arg(long, default_value = "cycle", value_parser = choice(FIDELITIES), help_heading = "Machine")]
     pub fidelity: Fidelity,
-}
-
-impl Simulation {
-    pub fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.set.iter().map(|(key, value)| (key.as_str(), value.as_str()))
-    }
 }

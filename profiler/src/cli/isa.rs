@@ -7,7 +7,7 @@ use porbeagle_sim::{InstructionSet, Machine};
 
 use super::terminal::{answer, width_of};
 use super::values::pair;
-use super::{Failure, job};
+use super::{Failure, machine};
 use crate::reference::{self, Timer};
 use crate::report::reference as report;
 
@@ -90,6 +90,6 @@ impl Isa {
             names.extend(Machine::built_in_names().map(|names| names[0].into()));
         }
         let settings = || self.set.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        names.iter().map(|it| job::machine(it)?.with(settings()).map_err(Failure::usage)).collect()
+        names.iter().map(|it| machine::open(it)?.with(settings()).map_err(Failure::usage)).collect()
     }
 }

@@ -1,13 +1,15 @@
 //! One run, from choosing the machine to writing the reports.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use porbeagle_sim::{Ending, InstructionSet, Machine, Options, Program};
+use porbeagle_sim::{Ending, InstructionSet, Options, Program};
 
 use super::files::{Destination, check_apart};
-use super::guest::Simulation;
-use super::page::PageOptions;
+use super::guest::Depth;
+use super::machine::MachineChoice;
+use super::page::{Page, PageOptions};
 use super::presentation::Presentation;
 use super::sources::Sources;
 use super::terminal::{tell, width_of};
@@ -15,9 +17,9 @@ use super::trace::Tracing;
 use super::what_if::WhatIf;
 use super::window::Window;
 use super::{Failure, watch};
-use crate::advice;
+use crate::advice::{self, Advisory};
 use crate::pipeline::excerpts::Bursts;
-use crate::profile::{Mode, Place};
+use crate::profile::{Mode, Place, Profile};
 use crate::record::Record;
 use crate::report::text::{self, Layout};
 use crate::report::{html, json};
@@ -26,12 +28,11 @@ use crate::symbols::{Build, DebugInfo};
 /// The options that `run`, `replay` and `demo` share.
 #[derive(Args)]
 pub struct Job {
-    /// A machine that `porbeagle cpus` lists, or a TOML file [default: g4, g5 or core2, to suit the program]
-    #[arg(long, value_name = "NAME|FILE.toml", help_heading = "Machine")]
-    pub cpu: Option<PathBuf>,
+    #[command(flatten)]
+    pub machine: MachineChoice,
 
     #[command(flatten)]
-    simulation: Simulation,
+    depth: Depth,
 
     #[command(flatten)]
     window: Window,
@@ -66,17 +67,6 @@ pub struct Job {
 }
 
 impl Job {
-    /// That of the machine which `--cpu` names, if it was given.
-    pub fn instruction_set(&self) -> Result<Option<InstructionSet>, Failure> {
-        self.cpu.as_deref().map(|cpu| Ok(machine(cpu)?.instruction_set())).transpose()
-    }
-
-    /// The machine that the options describe. `usual` is the built-in one without `--cpu`.
-    pub fn machine(&self, usual: &str) -> Result<Machine, Failure> {
-        let cpu = self.cpu.as_deref().unwrap_or(usual.as_ref());
-        machine(cpu)?.with(self.simulation.settings()).map_err(Failure::usage)
-    }
-
     /// Makes a system trace, with these names for its sign posts, unless `--mode` says otherwise.
     pub fn prefer_trace(&mut self, names: &'static [(u16, &'static str)]) {
         self.presentation.mode.get_or_insert(Mode::SystemTrace);
@@ -92,8 +82,8 @@ impl Job {
     ) -> Result<u8, Failure> {
         let replay = options.replay.clone();
         let usual = replay.as_ref().map_or(program.default_machine(), |it| it.default_machine());
-        let machine = self.machine(usual)?;
-        options.fidelity = self.simulation.fidelity;
+        let machine = self.machine.build(usual)?;
+        options.fidelity = self.depth.fidelity;
         self.presentation
             .check(options.fidelity, machine.instruction_set() == InstructionSet::X86)?;
         options.study_caches = self.presentation.mode == Some(Mode::L2Miss);
@@ -108,15 +98,16 @@ impl Job {
         let librarian = self.window.apply(program, &self.sources.debug_dir, &mut options)?;
         let debug_path = debug.as_ref().map(|debug| &*debug.path);
         let mut inputs = Vec::from_iter(
-            [origin, debug_path, self.cpu.as_deref()].into_iter().flatten().chain(names.files()),
+            [origin, debug_path, self.machine.cpu()].into_iter().flatten().chain(names.files()),
         );
         inputs.extend(replay.iter().flat_map(|replay| replay.inputs()));
-        let saved = self.output.map(|path| Destination::for_profile(&path, &inputs)).transpose()?;
-        let json = self.json.map(|path| Destination::open("--json", &path, &inputs)).transpose()?;
-        let page = self.page.prepare("--html", &inputs)?;
-        let html = page.as_ref().map(|page| &page.file);
-        check_apart(&[("-o", saved.as_ref()), ("--json", json.as_ref()), ("--html", html)])?;
-        let is_kept = saved.is_some() || page.is_some();
+        let files = Files {
+            profile: self.output.map(|it| Destination::for_profile(&it, &inputs)).transpose()?,
+            json: self.json.map(|it| Destination::open("--json", &it, &inputs)).transpose()?,
+            page: self.page.prepare("--html", &inputs)?,
+        };
+        files.check_apart()?;
+        let is_kept = files.profile.is_some() || files.page.is_some();
 
         let what_if = self.what_if.then(|| WhatIf::prepare(&mut options)).transpose()?;
         options.timeline_bursts = is_kept;
@@ -153,31 +144,10 @@ impl Job {
             );
         }
         // The files come first, since a stalled terminal or a second Ctrl-C could lose them.
-        let saved = saved.map_or(Ok(()), |file| file.write(&profile.to_bytes()));
-        let is_reported = json.is_some() || page.is_some() || !self.quiet;
-        let advice = if is_reported { advice::advise(&profile, profile.mode) } else { Vec::new() };
-        let written = json.map_or(Ok(()), |file| {
-            file.write_with(|out| json::write(out, &profile, profile.mode, &advice))
-        });
-        let shown =
-            page.map_or(Ok(()), |page| page.write(|out| html::profile(out, &profile, &advice)));
-        let written = saved.and(written).and(shown);
-        if let (Ending::Unsupported { reason }, Some(frame)) =
-            (&profile.ending, profile.stack.frames.first())
-        {
-            written?;
-            let place = profile.place(frame.address);
-            // The place is usually in the C library. The user's own code is what has lines.
-            let mut callers = profile.stack.frames.iter().map(|frame| {
-                let place = profile.place(frame.address);
-                Place { source: profile.inlined_at(frame.address).or(place.source), ..place }
-            });
-            let caller = callers.find(|it| it.source.is_some()).filter(|_| place.source.is_none());
-            let from = caller.map_or(String::new(), |it| format!(", called from {}", it.briefly()));
-            let (reason, details) = reason.split_once("\n\n").unwrap_or((reason, ""));
-            return Err(
-                Failure::cannot_go_on(format!("at {place}{from}: {reason}")).with_details(details)
-            );
+        let advice = LazyCell::new(|| advice::advise(&profile, profile.mode));
+        let written = files.write(&profile, || &advice);
+        if let Some(failure) = unsupported(&profile) {
+            return written.and(Err(failure));
         }
         let layout = Layout { width: width_of(std::io::stderr()), top: self.presentation.top() };
         tell(&text::ending(&profile, layout.width));
@@ -188,9 +158,51 @@ impl Job {
     }
 }
 
-/// A built-in machine by its name, or a machine file.
-pub fn machine(cpu: &Path) -> Result<Machine, Failure> {
-    let is_file = cpu.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
-    if is_file { Machine::open(cpu) } else { Machine::built_in(&cpu.to_string_lossy()) }
-        .map_err(Failure::usage)
+/// What a run is told to write.
+struct Files {
+    profile: Option<Destination>,
+    json: Option<Destination>,
+    page: Option<Page>,
+}
+
+impl Files {
+    fn check_apart(&self) -> Result<(), Failure> {
+        let html = self.page.as_ref().map(|page| &page.file);
+        check_apart(&[
+            ("-o", self.profile.as_ref()),
+            ("--json", self.json.as_ref()),
+            ("--html", html),
+        ])
+    }
+
+    /// Each is tried, even if one before it has failed.
+    fn write<'a>(
+        self,
+        profile: &Profile,
+        advice: impl Fn() -> &'a [Advisory<'a>],
+    ) -> Result<(), Failure> {
+        let saved = self.profile.map_or(Ok(()), |file| file.write(&profile.to_bytes()));
+        let json = self.json.map_or(Ok(()), |file| {
+            file.write_with(|out| json::write(out, profile, profile.mode, advice()))
+        });
+        let page = self
+            .page
+            .map_or(Ok(()), |page| page.write(|out| html::profile(out, profile, advice())));
+        saved.and(json).and(page)
+    }
+}
+
+/// What the guest needed that is not simulated, and where, if that is how it ended.
+fn unsupported(profile: &Profile) -> Option<Failure> {
+    let Ending::Unsupported { reason } = &profile.ending else { return None };
+    let place = profile.place(profile.stack.frames.first()?.address);
+    // The place is usually in the C library. The user's own code is what has lines.
+    let mut callers = profile.stack.frames.iter().map(|frame| {
+        let place = profile.place(frame.address);
+        Place { source: profile.inlined_at(frame.address).or(place.source), ..place }
+    });
+    let caller = callers.find(|it| it.source.is_some()).filter(|_| place.source.is_none());
+    let from = caller.map_or(String::new(), |it| format!(", called from {}", it.briefly()));
+    let (reason, details) = reason.split_once("\n\n").unwrap_or((reason, ""));
+    Some(Failure::cannot_go_on(format!("at {place}{from}: {reason}")).with_details(details))
 }

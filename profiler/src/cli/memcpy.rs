@@ -7,7 +7,7 @@ use porbeagle_sim::{InstructionSet, Machine};
 
 use super::Failure;
 use super::files::Destination;
-use super::job::machine;
+use super::machine;
 use super::terminal::{answer, tell, width_of};
 use super::values::pair;
 use crate::ladder::{Ladder, SOURCE};
@@ -62,7 +62,7 @@ impl Memcpy {
 
     fn machines(&self) -> Result<Vec<Machine>, Failure> {
         let machines = self.cpu.iter().map(|cpu| {
-            let base = machine(cpu)?;
+            let base = machine::open(cpu)?;
             if base.instruction_set() != InstructionSet::PowerPc {
                 return Err(Failure::usage("these copy loops are for PowerPC: use --cpu g4 or g5"));
             }

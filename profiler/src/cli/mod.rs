@@ -11,9 +11,9 @@ mod guest;
 mod isa;
 mod job;
 mod limits;
+mod machine;
 mod memcpy;
 mod merge;
-mod output;
 mod page;
 mod pipeline;
 mod presentation;
@@ -38,7 +38,6 @@ use clap::{Parser, Subcommand};
 
 use crate::profile::CANNOT_GO_ON;
 use crate::report::text::{BAD, printable};
-pub(crate) use output::Output;
 
 /// Runs a PowerPC or x86 program on a simulated G4, G5 or Core 2, and says where its cycles went and what to do about it
 #[derive(Parser)]

@@ -12,14 +12,14 @@ use porbeagle_sim::{
 
 use super::files::Answer;
 use super::guest::{Guest, locate};
+use super::machine::MachineChoice;
 use super::presentation::check_syntax;
 use super::replay::Subject;
 use super::slice::Slice;
 use super::sources::Sources;
 use super::terminal::{tell, width_of};
-use super::values::{SYNTAXES, choice, count, pair};
-use super::window::USUAL_WARM_UP;
-use super::{Failure, job, watch};
+use super::values::{SYNTAXES, choice, count};
+use super::{Failure, watch};
 use crate::pipeline::snippet::Snippet;
 use crate::pipeline::{LONGEST_TIMELINE, Request, Run, View, take_timeline};
 use crate::profile::Profile;
@@ -39,16 +39,11 @@ pub struct Pipeline {
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
 
-    /// A machine that `porbeagle cpus` lists, or a TOML file [default: g4, g5 or core2, to suit the program]
-    #[arg(long, value_name = "NAME|FILE.toml")]
-    cpu: Option<PathBuf>,
+    #[command(flatten)]
+    machine: MachineChoice,
 
     #[command(flatten)]
     slice: Slice,
-
-    /// Change one parameter of the machine, such as l1d.latency=4
-    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
-    set: Vec<(String, String)>,
 
     /// The function to show. An executable needs one
     #[arg(long, value_name = "NAME", help_heading = WHAT)]
@@ -145,13 +140,11 @@ impl Pipeline {
         let Subject { program, replay, origin } = Subject::open(
             path,
             &self.command[1..],
-            self.cpu.as_deref().as_slice(),
+            self.machine.cpu().as_slice(),
             &self.slice,
             &self.guest,
         )?;
-        let cpu = self.cpu.as_deref().unwrap_or(program.default_machine().as_ref());
-        let settings = self.set.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        let machine = job::machine(cpu)?.with(settings).map_err(Failure::usage)?;
+        let machine = self.machine.build(program.default_machine())?;
         check_syntax(self.syntax, machine.instruction_set() == InstructionSet::X86)?;
         let mut sources = Sources::default();
         sources.symbols = self.symbols.clone();
@@ -160,7 +153,7 @@ impl Pipeline {
         let program = named.map_err(Failure::cannot_go_on)?.map_or(program, Into::into);
         let answer = Answer::open(
             self.output.as_deref(),
-            &[sources.with(path), vec![cpu, &origin]].concat(),
+            &[sources.with(path), Vec::from_iter(self.machine.cpu()), vec![&origin]].concat(),
         )?;
 
         let mut librarian = Librarian::new(&[], &self.guest.options(&[]));
@@ -261,7 +254,8 @@ impl Pipeline {
     ) -> Result<Run, Failure> {
         let mut options = self.guest.options(&self.command[1..]);
         options.replay = replay;
-        (options.skip, options.warm_up) = (self.skip.unwrap_or(0), USUAL_WARM_UP);
+        (options.skip, options.warm_up) =
+            (self.skip.unwrap_or(0), porbeagle_sim::Options::USUAL_WARM_UP);
         let calls = self.call.map_or(1..=u64::MAX, |it| it as u64..=it as u64);
         (options.timeline, options.timeline_samples) = (LONGEST_TIMELINE, self.start.is_none());
         options.timeline_focus =

@@ -67,7 +67,7 @@ Examples:
 
 impl Command {
     pub fn execute(self) -> Result<u8, Failure> {
-        let wanted = self.job.instruction_set()?;
+        let wanted = self.job.machine.instruction_set()?;
         let script = match (&self.init, &self.script) {
             (None, Some(script)) => script,
             (driver, script) => {
@@ -96,7 +96,7 @@ impl Command {
 
 /// Runs a script, reports on it, and gives the exit status.
 pub fn run(replay: Replay, job: Job, mut options: Options) -> Result<u8, Failure> {
-    let machine = job.machine(replay.default_machine())?;
+    let machine = job.machine.build(replay.default_machine())?;
     let replay = Arc::new(replay).suited_to(&machine).map_err(mistake)?;
     options.replay = Some(Arc::clone(&replay));
     let origin = replay.modules().next().and_then(|driver| driver.path.as_deref());
@@ -167,7 +167,7 @@ impl Subject {
                 "{option} is for a program, and a script runs a driver: leave it out"
             )));
         }
-        let cpu = cpus.first().copied().map(super::job::machine).transpose()?;
+        let cpu = cpus.first().copied().map(super::machine::open).transpose()?;
         let wanted = cpu.map(|it| it.instruction_set());
         let replay = Arc::new(Replay::open(path, wanted).map_err(mistake)?);
         let driver = replay.modules().next().expect("a script has a driver").clone();

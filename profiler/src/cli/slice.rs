@@ -6,7 +6,7 @@ use clap::Args;
 use porbeagle_sim::{Arch, Program};
 
 use super::values::{Choices, choice};
-use super::{Failure, job};
+use super::{Failure, machine};
 
 const ARCHES: Choices<Arch> = &[
     ("ppc", Arch::Ppc, "32-bit PowerPC"),
@@ -30,7 +30,7 @@ impl Slice {
         cpus: impl IntoIterator<Item = &'a Path>,
     ) -> Result<Program, Failure> {
         let program = Program::open(path).map_err(Failure::cannot_go_on)?;
-        let machines = cpus.into_iter().map(job::machine).collect::<Result<Vec<_>, _>>()?;
+        let machines = cpus.into_iter().map(machine::open).collect::<Result<Vec<_>, _>>()?;
         program.slice_for(&machines, self.arch).map_err(Failure::cannot_go_on)
     }
 }

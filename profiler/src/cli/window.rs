@@ -1,7 +1,6 @@
 //! The options that leave parts of a run out.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use clap::Args;
 use porbeagle_sim::{Function, Note, Options, Program};
@@ -9,9 +8,7 @@ use porbeagle_sim::{Function, Note, Options, Program};
 use super::Failure;
 use super::values::count;
 use crate::record::Record;
-use crate::symbols::{self, Librarian, Name, Purpose};
-
-pub const USUAL_WARM_UP: u64 = 1_000_000;
+use crate::symbols::{self, Librarian, Name};
 
 /// The warm-up is held in memory until it is needed.
 const LONGEST_WARM_UP: u64 = 20_000_000;
@@ -65,22 +62,12 @@ impl Window {
             )));
         }
         (options.skip, options.warm_up) =
-            (self.skip.unwrap_or(0), self.warm_up.unwrap_or(USUAL_WARM_UP));
+            (self.skip.unwrap_or(0), self.warm_up.unwrap_or(Options::USUAL_WARM_UP));
         options.remote = self.remote;
-        let mut librarian = Librarian::new(debug_folders, options);
-        for (purpose, names, starts) in [
-            (Purpose::Mark, &self.mark[..], &mut options.marked_functions),
-            (Purpose::StartAt, self.start_at.as_slice(), &mut options.start_at),
-            (Purpose::StopAt, self.stop_at.as_slice(), &mut options.stop_at),
-        ] {
-            for name in names {
-                let found = librarian.look_for(purpose, name, program).map_err(Failure::usage)?;
-                starts.extend(found.is_empty().then_some(Options::LATER));
-                starts.extend(found.iter().map(|symbol| symbol.address));
-            }
-        }
-        options.librarian = Some(Arc::new(librarian.clone()));
-        Ok(librarian)
+        let named = [&self.mark[..], self.start_at.as_slice(), self.stop_at.as_slice()];
+        Librarian::new(debug_folders, options)
+            .attend(named, program, options)
+            .map_err(Failure::usage)
     }
 
     /// Tells of each function that was to be marked, and is not in the record.

@@ -8,6 +8,7 @@ pub type Causes = EnumMap<Cause, u64>;
 
 /// A part of a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Scope {
     /// All of it.
     #[default]

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::text::{ACCENT, FAINT, PLAIN, Page, STRONG, WARNING, columns};
 use crate::reference::ppc::BitField;
 use crate::reference::{Article, Encoding, Form, Heading, Timer, Timing, set_name};
+use crate::wording::hexadecimal;
 use crate::wording::key;
 
 const INDENT: &str = "  ";
@@ -29,10 +30,6 @@ const LEGEND: &str = "Latency is the cycles until a result can be used, if any l
 fn timers_of<'a>(article: &Article, timers: &'a [Timer]) -> impl Iterator<Item = &'a Timer> {
     let set = article.set;
     timers.iter().filter(move |it| it.machine.instruction_set() == set)
-}
-
-fn hexadecimal(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub fn text(articles: &[Article], timers: &[Timer], width: usize) -> String {

@@ -8,6 +8,7 @@ use porbeagle_sim::{Lines, Program};
 use serde::{Deserialize, Serialize};
 
 use super::apple::{Search, Wanting};
+use crate::wording::hexadecimal;
 
 /// Where distributions install debug files.
 pub const SYSTEM_DEBUG_DIR: &str = "/usr/lib/debug";
@@ -57,10 +58,6 @@ fn crc(bytes: &[u8]) -> u32 {
     let mut crc = flate2::Crc::new();
     crc.update(bytes);
     crc.sum()
-}
-
-fn hexadecimal(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// As `dwarfdump --uuid` prints it.

@@ -2,6 +2,7 @@
 //! has asked for.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use porbeagle_sim::{Chosen, Module, Options, Program, Symbol};
 
@@ -93,6 +94,28 @@ impl Librarian {
             debug_folders: debug_folders.iter().cloned().chain(in_sysroot).collect(),
             wanted: Vec::new(),
         }
+    }
+
+    /// Gives `options` this librarian, and the functions to mark, to start at and to stop at.
+    pub fn attend(
+        mut self,
+        [mark, start_at, stop_at]: [&[String]; 3],
+        program: &Program,
+        options: &mut Options,
+    ) -> Result<Self, String> {
+        for (purpose, names, starts) in [
+            (Purpose::Mark, mark, &mut options.marked_functions),
+            (Purpose::StartAt, start_at, &mut options.start_at),
+            (Purpose::StopAt, stop_at, &mut options.stop_at),
+        ] {
+            for name in names {
+                let found = self.look_for(purpose, name, program)?;
+                starts.extend(found.is_empty().then_some(Options::LATER));
+                starts.extend(found.iter().map(|symbol| symbol.address));
+            }
+        }
+        options.librarian = Some(Arc::new(self.clone()));
+        Ok(self)
     }
 
     /// The functions called `name` in `program`. If it has none and is dynamic, they are left to be

@@ -1,11 +1,11 @@
 //! Finds source files, and keeps the lines that a profile needs.
 
+use porbeagle_sim::input::{self, Kind, Unread};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
-use porbeagle_sim::input::{self, Kind, Unread};
 
 use super::{SourceMap, TextProblem};
 use crate::record::Record;

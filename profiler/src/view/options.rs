@@ -52,6 +52,7 @@ pub enum Group {
 
 /// The processor's state while code ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Privilege {
     /// An ordinary program's.
     User,

@@ -17,6 +17,7 @@ mod json;
 #[cfg(unix)]
 mod libraries;
 mod libsystem;
+mod limits;
 mod machines;
 mod macho;
 mod manual;

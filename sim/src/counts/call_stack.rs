@@ -272,7 +272,7 @@ impl<'a> CallStack<'a> {
     pub fn set_aside(&mut self, totals: &Counts) -> CallTree {
         self.open(None, totals);
         let empty = CallTree::new(self.tree.limit);
- let tree = std::mem::replace(&mut self.tree, empty);
+        let tree = std::mem::replace(&mut self.tree, empty);
         self.forget();
         tree
     }
@@ -458,9 +458,12 @@ impl<'a> CallStack<'a> {
     /// What the limits have cost.
     fn losses(&self, tree: &CallTree) -> impl Iterator<Item = String> {
         let paths = |limit: usize, loss: &str| {
-            format!("The run took more than {limit} different call paths. Later ones {loss}. Raise that with --max-call-paths.")
+            format!(
+                "The run took more than {limit} different call paths. Later ones {loss}. Raise that with --max-call-paths."
+            )
         };
-        let callers = "lost their callers, so total counts are lower bounds, though self counts are exact";
+        let callers =
+            "lost their callers, so total counts are lower bounds, though self counts are exact";
         let lost_callers = tree.lost_callers.then(|| paths(tree.limit, callers));
         let sites = "do not say from which line each call was made";
         let lost_sites = tree.lost_sites.then(|| paths(tree.call_site_limit(), sites));

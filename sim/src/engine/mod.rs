@@ -126,11 +126,10 @@ impl<'a, A: Architecture, M: Model<A>> Engine<'a, A, M> {
             model,
             blocks: BlockCache::new(),
             ledger: Ledger::default(),
-            calls: CallStack::new(Functions::new(
-                program.symbols(),
-                &program.unnamed,
-                &options.marked_functions,
-            ), &options.limits),
+            calls: CallStack::new(
+                Functions::new(program.symbols(), &program.unnamed, &options.marked_functions),
+                &options.limits,
+            ),
             own_mode: 0,
             loops: Loops::new(tries_loops.then_some(machine.loop_alignment())),
             progress: Progress::default(),

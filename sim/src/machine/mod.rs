@@ -81,7 +81,8 @@ impl Machine {
     pub fn open(path: &Path) -> Result<Self, MachineError> {
         let in_file =
             |problem: &dyn std::fmt::Display| MachineError(format!("{path:?}: {problem}"));
-        let bytes = input::Kind::Text.read(path).map_err(|why| MachineError(format!("{path:?} {why}")))?;
+        let bytes =
+            input::Kind::Text.read(path).map_err(|why| MachineError(format!("{path:?} {why}")))?;
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         Self::parse(&name, &input::text(&bytes), false).map_err(|error| in_file(&error))
     }

@@ -20,7 +20,7 @@ pub struct Frames {
 impl Default for Frames {
     fn default() -> Self {
         let bytes = vec![Box::new([0; PAGE_SIZE as usize])];
- Self { bytes, users: vec![0], free: Vec::new(), limit: Limits::default().memory }
+        Self { bytes, users: vec![0], free: Vec::new(), limit: Limits::default().memory }
     }
 }
 

@@ -113,7 +113,9 @@ impl Memory {
     /// What the user is told of [`Reason::OutOfMemory`].
     pub fn exhaustion(&self) -> String {
         let limit = bytesize::ByteSize(self.frames.limit);
-        format!("out of memory: a guest may write to at most {limit}, unless --max-memory raises that")
+        format!(
+            "out of memory: a guest may write to at most {limit}, unless --max-memory raises that"
+        )
     }
 
     /// Maps zeros over whatever was in `range`.

@@ -10,9 +10,7 @@ use std::ops::Range;
 use rangemap::RangeSet;
 use rustc_hash::FxHashMap;
 
-use super::{
-    Access, Memory, Object, PAGE_SIZE, Reason, Refusal, pages, pieces, take_pages,
-};
+use super::{Access, Memory, Object, PAGE_SIZE, Reason, Refusal, pages, pieces, take_pages};
 use crate::trace::FaultKind;
 
 /// Stands for the swap area, in which a page lies at its own address.

@@ -11,8 +11,9 @@ use clap::Args;
 use porbeagle_sim::{Ending, Fidelity, Journal, Journalling};
 
 use super::files::{Destination, check_apart};
-use super::guest::{Guest, Simulation, locate};
+use super::guest::{Depth, Guest, locate};
 use super::limits::positive_count;
+use super::machine::Settings;
 use super::page::{Page, PageOptions};
 use super::replay::Subject;
 use super::slice::Slice;
@@ -57,7 +58,7 @@ pub struct Sweep {
 
     /// Run nothing, but join the pieces in these files. The table goes to standard output
     #[arg(long, value_name = "FILE", num_args = 1.., help_heading = "Sweep",
-        conflicts_with_all = ["command", "vary", "jobs", "shard", "cpu", "arch", "symbols", "Simulation", "Window", "Guest", "RunLimits"])]
+        conflicts_with_all = ["command", "vary", "jobs", "shard", "cpu", "arch", "symbols", "Settings", "Depth", "Window", "Guest", "RunLimits"])]
     join: Vec<PathBuf>,
 
     /// Machines that `porbeagle cpus` lists, or TOML files [default: g4, g5 or core2, to suit the program]
@@ -68,7 +69,10 @@ pub struct Sweep {
     slice: Slice,
 
     #[command(flatten)]
-    simulation: Simulation,
+    settings: Settings,
+
+    #[command(flatten)]
+    depth: Depth,
 
     #[command(flatten)]
     window: Window,
@@ -164,10 +168,11 @@ impl Sweep {
         let named = debug.as_ref().map_or(Ok(None), |debug| debug.name_program(&program));
         let program = named.map_err(Failure::cannot_go_on)?.map_or(program, Into::into);
         let mut options = self.guest.options(&self.command[1..]);
-        (options.fidelity, options.replay) = (self.simulation.fidelity, replay.clone());
+        (options.fidelity, options.replay) = (self.depth.fidelity, replay.clone());
         let librarian = self.window.apply(&program, &[], &mut options)?;
         self.check_measure(options.fidelity)?;
-        let plan = Plan::new(&self.cpu, &self.vary, &self.simulation, &program, self.max_combinations)?;
+        let plan =
+            Plan::new(&self.cpu, &self.vary, &self.settings, &program, self.max_combinations)?;
         plan.check(&program, &options)?;
         let chosen = self.shard.unwrap_or(Shard::WHOLE).rows(plan.len())?;
         let inputs =

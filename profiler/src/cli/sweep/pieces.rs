@@ -1,8 +1,7 @@
 //! Splits a sweep into pieces, and joins them.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{BufReader, Read};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use porbeagle_sim::input::{self, Kind};
@@ -145,8 +144,10 @@ fn read(path: &Path) -> Result<(Piece, BTreeMap<usize, Row>), Failure> {
             "{path:?} is not a piece of a sweep ({why}): make one with `sweep --shard I/N --json FILE`"
         ))
     };
-    let bytes = Kind::Log.read(path).map_err(|why| Failure::cannot_go_on(format!("{path:?} {why}")))?;
-    let rows: Vec<Row> = serde_json::from_str(&input::text(&bytes)).map_err(|error| refuse(&error))?;
+    let bytes =
+        Kind::Log.read(path).map_err(|why| Failure::cannot_go_on(format!("{path:?} {why}")))?;
+    let rows: Vec<Row> =
+        serde_json::from_str(&input::text(&bytes)).map_err(|error| refuse(&error))?;
     let first = rows.first().ok_or_else(|| refuse(&"it has no rows"))?;
     let piece = first.piece.clone().ok_or_else(|| refuse(&"it is a whole sweep"))?;
     let labels = rows.iter().map(|row| row.piece.clone());

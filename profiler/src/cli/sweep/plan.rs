@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 
 use porbeagle_sim::{Machine, MachineError, Options, Program};
 
-use crate::cli::guest::Simulation;
-use crate::cli::{Failure, job};
+use crate::cli::Failure;
+use crate::cli::machine::{self, Settings};
 use crate::report::sweep::describe;
 use crate::wording::exact;
 
@@ -51,7 +51,7 @@ impl Plan {
     pub fn new(
         cpus: &[String],
         vary: &[Axis],
-        simulation: &Simulation,
+        settings: &Settings,
         program: &Program,
         limit: usize,
     ) -> Result<Self, Failure> {
@@ -77,7 +77,7 @@ impl Plan {
                 return Err(Failure::usage(format!(
                     "{key} is varied twice: put all its values in one --vary"
                 )));
-            } else if simulation.settings().any(|(set, _)| set.trim().eq_ignore_ascii_case(key)) {
+            } else if settings.pairs().any(|(set, _)| set.trim().eq_ignore_ascii_case(key)) {
                 return Err(Failure::usage(format!("{key} is in both --set and --vary: use one")));
             }
         }
@@ -88,8 +88,9 @@ impl Plan {
                 "that makes {count} combinations, and the limit is {limit}: vary fewer values at once, or raise it with --max-combinations"
             )));
         }
-        let cpus = names.into_iter().map(|name| job::machine(name.as_ref()).map(|cpu| (name, cpu)));
-        let fixed = simulation.settings().map(|(key, value)| (key.into(), value.into())).collect();
+        let cpus =
+            names.into_iter().map(|name| machine::open(name.as_ref()).map(|cpu| (name, cpu)));
+        let fixed = settings.pairs().map(|(key, value)| (key.into(), value.into())).collect();
         Ok(Self { axes, cpus: cpus.collect::<Result<_, _>>()?, fixed })
     }
 

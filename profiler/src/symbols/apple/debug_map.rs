@@ -7,8 +7,8 @@ use object::macho::{CPU_TYPE_X86_64, GENERIC_RELOC_PAIR};
 use object::read::archive::ArchiveFile;
 use object::read::macho::{MachHeader, MachOFile};
 use object::{Object, ObjectSection, ObjectSymbol, SectionIndex};
-use serde::{Deserialize, Serialize};
 use porbeagle_sim::input::{Kind, Unread};
+use serde::{Deserialize, Serialize};
 
 use super::{Search, slices};
 use crate::record::Record;

@@ -16,10 +16,9 @@ mod unit;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-
 use super::{LoadError, Program, SourceLines, Target, identify};
-use crate::input::Kind;
 use crate::InstructionSet;
+use crate::input::Kind;
 pub use info::{ObjectInfo, ObjectKind, Personality};
 use unit::Unit;
 

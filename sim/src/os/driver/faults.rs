@@ -143,7 +143,13 @@ impl Kernel<'_> {
         let device = self.script.devices.iter().rfind(|it| past(it.addresses.end));
         let buffer = self.script.buffers.last().filter(|it| past(it.addresses.end));
         let why = match (reason, device, buffer) {
-            (Reason::OutOfMemory, ..) => return killed(9, "SIGKILL", "out of memory: raise the limit with --max-memory".into()),
+            (Reason::OutOfMemory, ..) => {
+                return killed(
+                    9,
+                    "SIGKILL",
+                    "out of memory: raise the limit with --max-memory".into(),
+                );
+            }
             (Reason::Uncached, ..) => {
                 "a device, with an instruction that needs cached memory".into()
             }

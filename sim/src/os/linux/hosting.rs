@@ -48,7 +48,8 @@ impl<A: Flavour> Linux<A> {
     /// Reads a file as the guest would.
     pub fn read_file(&self, path: &[u8]) -> Option<Contents> {
         let file = self.kernel.files.open_to_load(path).ok()?;
-        let mut bytes = vec![0; file.length().ok().filter(|&it| it <= Kind::Binary.limit())? as usize];
+        let mut bytes =
+            vec![0; file.length().ok().filter(|&it| it <= Kind::Binary.limit())? as usize];
         file.read_at(0, &mut bytes).ok()?;
         Some((bytes, file.origin().map(|(path, _)| path.into())))
     }

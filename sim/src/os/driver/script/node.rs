@@ -114,7 +114,8 @@ impl Node {
     pub fn text(&self) -> Read<&str> {
         match &self.content {
             Content::Text(text) if text.contains(char::REPLACEMENT_CHARACTER) => {
-                Err(self.mistake("this has a character that is not UTF-8: save the script as UTF-8"))
+                Err(self
+                    .mistake("this has a character that is not UTF-8: save the script as UTF-8"))
             }
             Content::Text(text) => Ok(text),
             _ => Err(self.mistake("this must be text in quotes")),

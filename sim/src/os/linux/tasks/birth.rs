@@ -84,7 +84,8 @@ impl Call<'_> {
         let reached = if tasks.threads.len() >= threads {
             Some((threads, "threads"))
         } else {
-            (!has(CLONE_THREAD) && tasks.processes.len() >= processes).then_some((processes, "processes"))
+            (!has(CLONE_THREAD) && tasks.processes.len() >= processes)
+                .then_some((processes, "processes"))
         };
         if let Some((limit, what)) = reached {
             let message = format!(

@@ -61,8 +61,7 @@ pub fn supplied(kernel: &Kernel, name: &str) -> Option<u64> {
 
 /// Copies with guest code, so that it costs real cycles, and then gives `result`.
 pub fn copy(kernel: &mut Kernel, to: u64, from: u64, size: u64, result: u64) -> Outcome {
-    let routine = kernel.image.routine("memmove").expect("every target has it");
-    Reply::call(routine, &[to, from, size]).then(move |_, _| Ok(result.into()))
+    crate::os::driver::services::shared::run_routine(kernel, "memmove", [to, from, size], result)
 }
 
 /// The end of a message about a name that the driver has not registered.
