@@ -65,3 +65,14 @@ fn a_function_is_marked_by_name_and_output_is_captured() {
     let refusal = Profile::run(&program, &program.default_machine(), &options).err().unwrap();
     assert!(refusal.to_string().contains("nearest: greet"), "{refusal}");
 }
+
+#[test]
+fn a_sum_of_more_runs_than_a_file_can_hold_is_refused() {
+    let program = Program::from_bytes("nop.s", "nop".into()).unwrap();
+    let mut sum = Profile::run(&program, &program.default_machine(), &Options::default()).unwrap();
+    for _ in 0..31 {
+        sum = sum.merge(&sum).unwrap();
+    }
+    assert_eq!(sum.total(Event::Instructions, Scope::Whole), Some(1 << 31));
+    assert!(sum.merge(&sum).err().unwrap().to_string().contains("too large to add"));
+}

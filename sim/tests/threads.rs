@@ -186,6 +186,15 @@ fn a_handler_can_step_past_a_fault_and_its_registers_are_put_back() {
 }
 
 #[test]
+fn handlers_that_can_never_run_end_the_run() {
+    // Each frame that runs off the alternate stack starts it again, so there is always room.
+    let source = "sys 185,other,0; sys 173,11,action,0,8; lwz r3,0(0)
+        .data; action: .long 16,0x48000000,0,0,0; other: .long top-8192,0,8192; .space 16384; top:";
+    let Ending::Unsupported { reason } = run(source).recording.ending else { panic!() };
+    assert_says(&reason, &["100000 signal handlers in a row"]);
+}
+
+#[test]
 fn a_timer_that_nothing_hears_does_not_hide_a_deadlock() {
     let source = "sys 174,0,all,0,8; sys 104,0,period,0; sys 29
         .data; all: .long -1,-1; period: .long 0,10,0,10";

@@ -67,7 +67,9 @@ impl Record {
             return Err(format!(
                 "one has {name} where the other has another library or build. `porbeagle diff` compares those"
             ));
-        } else if other.progress.iter().flatten().any(|(event, count)| end[event] + count > MOST) {
+        } else if self.runs + other.runs > u32::MAX.into()
+            || other.progress.iter().flatten().any(|(event, count)| end[event] + count > MOST)
+        {
             return Err("their counts are too large to add".into());
         }
 

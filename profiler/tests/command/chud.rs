@@ -73,7 +73,7 @@ fn a_folder_of_code_files_names_the_sign_posts_of_a_saved_profile() {
     assert_says(&outcome.stderr, "0x31 clash: it is Tick in codes/a:1 and Tock in codes/b:1");
     for (words, cause) in [
         ("report saved --sign-posts guest.s", "names no sign post"),
-        ("report saved --sign-posts missing", "cannot read \"missing\""),
+        ("report saved --sign-posts missing", "\"missing\" does not exist"),
         ("report saved --sign-posts codes -o codes/a", "would overwrite"),
         ("run --sign-posts codes guest.s", "add --mode system-trace"),
     ] {

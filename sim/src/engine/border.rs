@@ -214,6 +214,10 @@ impl<A: Architecture, M: Model<A>> Platform for Engine<'_, A, M> {
         &self.ledger.totals
     }
 
+    fn instructions(&self) -> u64 {
+        self.retired()
+    }
+
     fn is_recording(&self) -> bool {
         self.observer.is_timing()
     }

@@ -103,6 +103,9 @@ pub trait Platform {
     /// The counts so far. They start again from zero where recording starts or stops.
     fn totals(&self) -> &Counts;
 
+    /// The instructions since the start of the run, whether they were recorded or not.
+    fn instructions(&self) -> u64;
+
     /// Whether this part of the run is recorded.
     fn is_recording(&self) -> bool;
 

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use porbeagle::{Arch, Fidelity, Machine, Options, Program};
+use porbeagle_sim::{Arch, Fidelity, Machine, Options, Program};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

@@ -190,3 +190,12 @@ fn every_truncation_is_an_error() {
         }
     }
 }
+
+#[test]
+fn an_empty_slice_beyond_the_end_is_an_error() {
+    let mut file = universal(&[exiting(Arch::Ppc, 0).bytes()]);
+    // The offset and the size of the first slice.
+    file[16..24].copy_from_slice(&[0x7f, 0, 0, 0, 0, 0, 0, 0]);
+    let error = Program::from_bytes("program", file).err().unwrap();
+    assert_says(&error.to_string(), "a slice lies beyond its end");
+}

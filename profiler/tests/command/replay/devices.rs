@@ -106,6 +106,14 @@ fn a_recording_answers_reads_and_leaving_it_is_reported() {
     assert_ends(replay(0x24, "order"), 1, &["with a 4-byte write of 0x2 to card+0x24", &place]);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_device_log_that_cannot_be_written_fails_the_run() {
+    let folder = folder("ppc32", &format!("{DEVICE}[[step]]\ncall = 'poke'\nargs = ['card', 6]"));
+    let outcome = folder.porbeagle("replay -q --device-log /dev/full s.toml");
+    assert_ends(outcome, 125, &["the device log is incomplete", "No space left"]);
+}
+
 #[test]
 fn the_device_log_can_be_replayed() {
     let steps = "[[step]]\ncall = 'wait_for'\nargs = ['card']\nexpect = 3\n[[step]]\ncall = 'poke'\nargs = ['card+4', 6]";
@@ -131,6 +139,14 @@ fn a_poll_on_memory_or_with_a_write_each_turn_ends_at_the_limit() {
         let outcome = folder_with("faulty-O2", &script).porbeagle("replay --fidelity count s.toml");
         assert_ends(outcome, 1, &["step 1 (select_and_wait)", phrase, "`instruction_limit`"]);
     }
+}
+
+#[test]
+fn a_wait_through_endless_interrupts_ends_at_the_limit() {
+    let script = "instruction_limit = 1_000_000
+                  interrupt = [{ name = 'tick', cycles = 10, every = '10us' }]
+                  step = [{ wait = '1000s' }]";
+    assert_stops(script, 1, &["step 1", "10000 interrupts have come", "`instruction_limit`"]);
 }
 
 #[test]

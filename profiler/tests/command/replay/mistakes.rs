@@ -28,7 +28,7 @@ fn each_has_its_line_its_column_and_its_fix() {
         ("{buffer}set = { '0:u8' = [1, 256] }", "5:22", "does not fit in 8 bits"),
         ("{buffer}set = { '0:u24' = 1 }", "5:9", "unknown type `u24`"),
         ("{buffer}{buffer}", "5:1", "already names something else"),
-        ("{buffer}file = 'absent.bin'", "5:8", "absent.bin cannot be read"),
+        ("{buffer}file = 'absent.bin'", "5:8", "absent.bin does not exist"),
         (
             "[[device]]\nname = 'd'\nsize = 16\nreads = { '0x10' = 1 }",
             "5:11",

@@ -98,8 +98,12 @@ pub fn slices(file: &[u8]) -> Result<Vec<Slice>, String> {
     let mut found = Vec::new();
     if is_universal(file) {
         for arch in MachOFatFile32::parse(file).map_err(damaged)?.arches() {
-            let (start, size) = (arch.offset() as usize, arch.data(file).map_err(damaged)?.len());
-            found.push((arch.cputype(), arch.cpusubtype().0, start..start + size));
+            let start = arch.offset() as usize;
+            let range = start..start.saturating_add(arch.size() as usize);
+            if range.end > file.len() {
+                return Err(damaged("a slice lies beyond its end"));
+            }
+            found.push((arch.cputype(), arch.cpusubtype().0, range));
         }
     } else {
         let (words, _) = file.as_chunks();

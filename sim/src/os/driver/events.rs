@@ -297,6 +297,7 @@ impl Kernel<'_> {
 
     /// Runs `task` as another thread, and then puts every register back.
     fn switch(&mut self, name: &str, is_preemption: bool, task: Task) -> Outcome {
+        self.run.watchdog.count_interrupt(self.script).map_err(|problem| self.failure(problem))?;
         let (saved, began, name) = (self.cpu().save(), self.now(), Rc::<str>::from(name));
         self.run.events.depth += 1;
         let thread = 1 + self.run.events.depth;

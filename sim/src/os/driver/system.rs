@@ -228,8 +228,13 @@ impl<A: Seated> System<A> for Host {
         self.run.marks.report(&mut replayed);
         let (usage, devices) = (&mut self.run.bus.borrow_mut().usage, &self.replay.script.devices);
         if let Err(error) = usage.report(devices, &recording.sites, &mut replayed) {
-            let message = format!("The device log is incomplete: {error}.");
-            self.run.notes.push(Note { message, address: None });
+            let reason = format!("the device log is incomplete: {error}");
+            match recording.ending {
+                Ending::Exited(_) => recording.ending = Ending::Unsupported { reason },
+                _ => {
+                    self.run.notes.push(Note { message: format!("Also, {reason}."), address: None })
+                }
+            }
         }
         // Nothing comes from the host once the script has been read.
         if let Journalling::Record(journal) = &self.run.options.journal {

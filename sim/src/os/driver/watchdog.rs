@@ -4,16 +4,33 @@ use super::kernel::Run;
 use super::script::Script;
 use crate::Ending;
 
+const INSTRUCTIONS_FOR_AN_INTERRUPT: u64 = 100;
+
 #[derive(Default)]
 pub struct Watchdog {
     /// The count of instructions when the script was first seen to be where it is now.
     since: Option<u64>,
+    /// The interrupts since it got there.
+    interrupts: u64,
 }
 
 impl Watchdog {
     /// The script has moved on.
     pub fn feed(&mut self) {
-        self.since = None;
+        *self = Self::default();
+    }
+
+    /// An interrupt may run no instruction, so their number has a limit too. The error is the problem.
+    pub fn count_interrupt(&mut self, script: &Script) -> Result<(), String> {
+        let limit = script.instruction_limit / INSTRUCTIONS_FOR_AN_INTERRUPT;
+        self.interrupts += 1;
+        if self.interrupts <= limit {
+            return Ok(());
+        }
+        Err(format!(
+            "{limit} interrupts have come, and the step has not finished. Shorten its wait, or put a \
+             higher `instruction_limit` at the top of the script"
+        ))
     }
 }
 

@@ -21,6 +21,9 @@ const GRACE: u64 = SECOND;
 /// The most threads whose stacks a deadlock keeps, and the most frames of each.
 const STACKS_KEPT: usize = 64;
 
+/// The most handlers that are entered with no instruction between. An 8 MiB stack holds fewer frames.
+const HANDLERS_IN_A_ROW: u32 = 100_000;
+
 pub struct Linux<A: Flavour> {
     pub(super) kernel: Kernel,
     pub(super) switcher: Switcher<A>,
@@ -32,6 +35,8 @@ pub struct Linux<A: Flavour> {
     register_note: Option<Note>,
     /// The cycles for which each thread must wait for the disk before it goes on.
     disk_waits: FxHashMap<ThreadId, u64>,
+    /// The count of instructions when a handler was last entered, and how many were entered at that count.
+    handlers_in_a_row: (u64, u32),
     /// For the programs that the guest starts.
     pub(super) machine: Machine,
     pub(super) options: Options,
@@ -63,6 +68,7 @@ pub fn boot<A: Flavour>(
         verdict: None,
         register_note: None,
         disk_waits: FxHashMap::default(),
+        handlers_in_a_row: (0, 0),
         machine: machine.clone(),
         options: options.clone(),
     };
@@ -202,6 +208,8 @@ impl<A: Flavour> Linux<A> {
         let times = began..processor.now();
         processor.trace(Happening::Interrupt { name, times });
         processor.call_guest(way_back);
+        let ((last, count), now) = (self.handlers_in_a_row, processor.instructions());
+        self.handlers_in_a_row = (now, if last == now { count + 1 } else { 1 });
         true
     }
 
@@ -255,6 +263,13 @@ impl<A: Flavour> Linux<A> {
     /// Finds a thread that can run its own code.
     pub(super) fn go_on(&mut self, processor: &mut dyn Processor<A>) -> Step {
         loop {
+            if self.handlers_in_a_row.1 >= HANDLERS_IN_A_ROW {
+                let reason = format!(
+                    "{HANDLERS_IN_A_ROW} signal handlers in a row ran no instruction, which would go on \
+                     for ever: check the handler's address, and that signals leave it time to run"
+                );
+                return Err(Ending::Unsupported { reason });
+            }
             self.tell_engine(processor);
             let (now, limit) = (processor.now(), self.verdict.as_ref().map(|it| it.2));
             let timer = self.kernel.next_timer(now).into_iter().chain(limit).min();

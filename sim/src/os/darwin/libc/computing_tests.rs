@@ -2,12 +2,13 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
 
 use porbeagle_isa::{ppc, x86};
 
 use super::errno::ERANGE;
 use super::reals::Special;
-use super::{Dialect, Libc, Reply, Shared, at_once, routine, variables};
+use super::{Dialect, Libc, ROUTINES, Reply, Shared, Stop, at_once, routine, variables};
 use crate::Machine;
 use crate::loader::Target;
 use crate::memory::{Memory, Protection};
@@ -20,7 +21,7 @@ const END: u64 = 0x5000;
 
 struct Process(Rc<Shared>);
 
-fn processes() -> impl Iterator<Item = Process> {
+fn processes() -> impl DoubleEndedIterator<Item = Process> {
     let kinds = [
         (Target::DarwinPpc32, Convention::DarwinPpc32),
         (Target::DarwinI386, Convention::I386),
@@ -93,6 +94,22 @@ impl Process {
     fn integer(&self, address: u64, size: u64) -> u64 {
         self.libc(&[]).integer(address, size).ok().unwrap()
     }
+}
+
+/// A routine may fault on the pointer, or go on to wait for the machine.
+#[test]
+fn no_routine_overflows_on_a_pointer_to_the_end_of_memory() {
+    let p = processes().next_back().unwrap();
+    let mut faults = 0;
+    for (routine, wild) in
+        ROUTINES.iter().copied().flatten().flat_map(|it| (0..4).map(move |at| (it, at)))
+    {
+        let words = [0, 1, 2, 3].map(|at| if at == wild { u64::MAX } else { DATA }.into());
+        let mut call = (routine.start)(p.libc(&words));
+        let step = call.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+        faults += usize::from(matches!(step, Poll::Ready(Err(Stop::Fault(_)))));
+    }
+    assert!(faults > 100);
 }
 
 #[test]

@@ -6,12 +6,12 @@ use rustc_hash::FxHashMap;
 
 use super::errno::*;
 use super::files::{O_DIRECTORY, field};
-use super::{Libc, Outcome, Routine, Stop, routines};
+use super::{Libc, Offset, Outcome, Routine, Stop, routines};
 
 const PATH_MAX: u64 = 1024;
 /// A `DIR` starts with its descriptor. The entry that was read last follows.
-const ENTRY_OFFSET: u64 = 128;
-const DIR_SIZE: u64 = ENTRY_OFFSET + 24 + PATH_MAX;
+const ENTRY_OFFSET: Offset = Offset(128);
+const DIR_SIZE: u64 = ENTRY_OFFSET.0 + 24 + PATH_MAX;
 
 /// For each `DIR`, the inode, kind and name of the entries that have been read ahead.
 #[derive(Default)]
@@ -114,7 +114,7 @@ pub const ROUTINES: &[Routine] = routines! { c, 40;
     "closedir"(folder) => closedir(c, folder).await?,
     "scandir"(path, result, filter, compare) => scandir(c, path, result, filter, compare).await?,
     "alphasort"(one, other) => {
-        let name = |place| c.string(c.word(place)? + name_offset(c));
+        let name = |place| c.string(c.word(place)? + Offset(name_offset(c)));
         name(one)?.cmp(&name(other)?) as i32
     },
     "dirfd"(folder) => c.integer(folder, 4)?,

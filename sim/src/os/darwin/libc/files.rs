@@ -121,7 +121,7 @@ async fn fcntl(c: &Libc, file: u64, command: u32, argument: u64) -> Outcome {
                 .sum())
         }
         4 => c.kernel("fcntl", &[file, 4, kernel_flags(argument as u32)]).await,
-        7 => c.set_integer(argument + 20, 2, F_UNLCK).map(|()| 0),
+        7 => c.set_integer(argument.wrapping_add(20), 2, F_UNLCK).map(|()| 0),
         // No lock is ever in the way, and the rest are advice on caching.
         8 | 9 | 42 | 44 | 45 | 48 | 51 => c.kernel("fcntl", &[file, 1]).await.map(|_| 0),
         _ => Err(EINVAL.into()),

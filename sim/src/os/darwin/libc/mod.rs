@@ -51,6 +51,7 @@ use std::pin::Pin;
 pub use chud::Framework;
 pub use context::{Dialect, Hardware, Libc, Request, Shared, Stop};
 pub use process::{Launching, launch};
+use values::Offset;
 pub use values::{Outcome, Reply, Wide};
 
 pub type Run = Pin<Box<dyn Future<Output = Outcome<Reply>>>>;

@@ -88,7 +88,7 @@ async fn trampoline(c: &Libc, kernels: u64, info: u64) -> Outcome<()> {
         actions.0[signal as usize][0] = if action[2] & SA_RESETHAND == 0 { action[0] } else { 0 };
         action
     });
-    let (code, address) = (c.integer(info + 8, 4)?, c.word(info + 8 + word)?);
+    let (code, address) = (c.integer(info.wrapping_add(8), 4)?, c.word(info + 8 + word)?);
     let own = c.scratch(2 * CONTEXT).await?;
     c.put(
         own.address,

@@ -4,17 +4,17 @@
 use super::errno::*;
 use super::files::words;
 use super::threads::status;
-use super::{Libc, Outcome, Routine, Stop, routines};
+use super::{Libc, Offset, Outcome, Routine, Stop, routines};
 
 /// Of a mutex: 0 if it is free, 1 if it is held and 2 if a thread may be waiting too. Of a condition
 /// or a read-write lock, a count of changes.
-const STATE: u64 = 8;
-const OWNER: u64 = 12;
-const DEPTH: u64 = 16;
+const STATE: Offset = Offset(8);
+const OWNER: Offset = Offset(12);
+const DEPTH: Offset = Offset(16);
 /// Of a mutex, and at [`STATE`] in its attributes.
-const KIND: u64 = 20;
+const KIND: Offset = Offset(20);
 /// Of a condition or a read-write lock.
-const WAITERS: u64 = 20;
+const WAITERS: Offset = Offset(20);
 
 const ERRORCHECK: u32 = 1;
 const RECURSIVE: u32 = 2;
@@ -157,7 +157,7 @@ async fn unshare(c: &Libc, object: u64) -> Outcome<()> {
 
 /// Its one word is 0 before, 1 during, 2 during with waiters, and 3 after.
 async fn once(c: &Libc, control: u64, function: u64) -> Outcome<()> {
-    let state = control + c.word_size();
+    let state = control + Offset(c.word_size());
     if c.lock_word(state)? == 0 {
         c.set_lock_word(state, 1)?;
         c.call(function, &[]).await;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::errno::*;
-use super::{Libc, Outcome, Routine, Stop, routines};
+use super::{Libc, Offset, Outcome, Routine, Stop, routines};
 use crate::memory::PAGE_SIZE;
 use crate::os::linux::guest_id;
 use crate::os::scheduler::ThreadId;
@@ -13,8 +13,8 @@ use crate::os::scheduler::ThreadId;
 /// A `pthread_t` points at this many bytes. The second word is the list that the macro
 /// `pthread_cleanup_push` keeps; `errno` and a flag that it has ended are ours.
 const BLOCK: u64 = 64;
-const ERRNO: u64 = 32;
-const HAS_ENDED: u64 = 36;
+const ERRNO: Offset = Offset(32);
+const HAS_ENDED: Offset = Offset(36);
 
 /// As on Mac OS X.
 const STACK_SIZE: u64 = 512 << 10;
@@ -22,8 +22,8 @@ const KEY_LIMIT: usize = 512;
 const DESTRUCTOR_ROUNDS: usize = 4;
 
 /// Where a `pthread_attr_t` has the size of the stack and the state of detachment.
-const STACK_SIZE_AT: u64 = 8;
-const DETACHMENT_AT: u64 = 16;
+const STACK_SIZE_AT: Offset = Offset(8);
+const DETACHMENT_AT: Offset = Offset(16);
 const JOINABLE: u64 = 1;
 const DETACHED: u64 = 2;
 

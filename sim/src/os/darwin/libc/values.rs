@@ -6,6 +6,18 @@ use crate::os::convention::Kind;
 
 pub type Outcome<T = u64> = Result<T, Stop>;
 
+/// Where a member lies in a structure. Adding it to a wild pointer wraps, as in the guest.
+#[derive(Clone, Copy)]
+pub struct Offset(pub u64);
+
+impl std::ops::Add<Offset> for u64 {
+    type Output = Self;
+
+    fn add(self, offset: Offset) -> Self {
+        self.wrapping_add(offset.0)
+    }
+}
+
 /// A `long long` or an `off_t`. A plain `i64` is a `long`.
 #[derive(Clone, Copy)]
 pub struct Wide(pub i64);
