@@ -10,6 +10,7 @@ mod core2;
 mod course;
 mod diff;
 mod endings;
+mod fuzz;
 #[cfg(unix)]
 mod heap;
 mod isa;

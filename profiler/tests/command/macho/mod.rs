@@ -15,7 +15,7 @@ use writer::Image;
 pub const ARCHES: [Arch; 4] = [Arch::Ppc, Arch::Ppc64, Arch::I386, Arch::X86_64];
 
 /// A function that returns `value`.
-fn returning(arch: Arch, name: &str, value: u8) -> String {
+pub fn returning(arch: Arch, name: &str, value: u8) -> String {
     match arch {
         Arch::Ppc | Arch::Ppc64 => format!("export {name}; li r3,{value}; blr\n"),
         Arch::I386 | Arch::X86_64 => format!("export {name}; result {value}; ret\n"),
@@ -23,7 +23,7 @@ fn returning(arch: Arch, name: &str, value: u8) -> String {
 }
 
 /// A `main` that returns what `callee` does.
-fn calling(arch: Arch, callee: &str) -> String {
+pub fn calling(arch: Arch, callee: &str) -> String {
     match arch {
         Arch::Ppc | Arch::Ppc64 => format!("export main; enter; bl {callee}; leave\n"),
         Arch::I386 | Arch::X86_64 => format!("export main; call {callee}; ret\n"),
@@ -31,7 +31,7 @@ fn calling(arch: Arch, callee: &str) -> String {
 }
 
 /// A program whose `main` calls `work`, and exits with `status`.
-fn exiting(arch: Arch, status: u8) -> Image {
+pub fn exiting(arch: Arch, status: u8) -> Image {
     Image::program(arch, &(calling(arch, "work") + &returning(arch, "work", status)))
 }
 
