@@ -58,9 +58,11 @@ keep() {
 for source in profiler/demos/*.c testdata/*.cpp; do
     build "${source%.*}.elf" "$source" powerpc-linux-gnu-gcc -mcpu=7450
 done
-for source in profiler/demos/*.c testdata/remedies.c; do
+for source in profiler/demos/*.c testdata/remedies.c testdata/stand-in.c; do
     build "${source%.*}-i386.elf" "$source" i686-linux-gnu-gcc -march=core2 -fcf-protection=none
 done
+build testdata/stand-in.elf testdata/stand-in.c powerpc-linux-gnu-gcc -mcpu=7450
+build testdata/stand-in-stripped.elf testdata/stand-in.c powerpc-linux-gnu-gcc -mcpu=7450 -s
 for abi in elfv1 elfv2; do
     build "testdata/calls64-$abi.elf" testdata/calls64.c powerpc64-linux-gnu-gcc -mcpu=970 "-mabi=$abi"
 done

@@ -71,7 +71,7 @@ impl Output {
             },
             Self::Replace(target) => {
                 let mut draft = draft(&target)?;
-                buffered(&mut draft)?;
+                buffered(draft.as_file_mut())?;
                 if let Ok(old) = fs::metadata(&target) {
                     draft.as_file().set_permissions(old.permissions())?;
                 }

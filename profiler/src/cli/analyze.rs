@@ -21,7 +21,6 @@ use crate::{advice, symbols};
 
 /// Give the advice that needs no run
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
 pub struct Analyze {
     /// An executable, object file, Linux module or kext for PowerPC or x86, or PowerPC assembly (.s)
     binary: PathBuf,
@@ -56,12 +55,6 @@ pub struct Analyze {
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
 }
-
-const EXAMPLES: &str = "\
-Examples:
-  porbeagle analyze --cpu g5 ./player
-  porbeagle analyze --function decode --json advice.json ./player
-  porbeagle analyze loop.s";
 
 /// An instruction that only a 64-bit PowerPC has.
 const EXTSW: [u8; 4] = 0x7c00_07b4_u32.to_be_bytes();

@@ -16,7 +16,6 @@ use crate::report::text::Layout;
 
 /// Show a function's source and assembly, with what each line and instruction cost
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
 pub struct Annotate {
     /// A file that `run -o` or `merge` saved
     profile: PathBuf,
@@ -50,12 +49,6 @@ pub struct Annotate {
     #[command(flatten)]
     sources: Sources,
 }
-
-const EXAMPLES: &str = "\
-Examples:
-  porbeagle annotate run.profile checksum
-  porbeagle annotate run.profile checksum --show source --mode marked
-  porbeagle annotate run.profile 0x10000400 --format json";
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 enum Format {

@@ -11,7 +11,6 @@ use crate::report::text::{FAINT, PLAIN, Page, STRONG};
 
 /// List the machines, or print one's parameters and where each comes from
 #[derive(Args)]
-#[command(after_help = "Examples:\n  porbeagle cpus\n  porbeagle cpus g4 | grep ^l2")]
 pub struct Cpus {
     /// A built-in machine or a TOML file
     #[arg(value_name = "NAME|FILE.toml")]

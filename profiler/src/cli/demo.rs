@@ -13,8 +13,7 @@ use crate::report::text::{PLAIN, Page, STRONG};
 
 /// Profile one of the built-in example programs
 #[derive(Args)]
-#[command(after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
-#[command(disable_help_subcommand = true)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 pub struct Demo {
     /// Which one
     #[arg(default_value = DEMOS[0].name, value_parser = guest(), value_name = "NAME")]
@@ -50,23 +49,11 @@ enum Study {
     Memcpy(memcpy::Memcpy),
 }
 
-const EXAMPLES: &str = "\
-Examples:
-  porbeagle demo
-  porbeagle demo --cpu g5
-  porbeagle demo --cpu core2
-  porbeagle demo --mode marked
-  porbeagle demo l2-miss --set l2.size=16MiB
-  porbeagle demo system-trace --cpus 2
-  porbeagle demo strides --source > strides.s
-  porbeagle demo driver
-  porbeagle demo memcpy";
-
 fn guest() -> impl TypedValueParser<Value = &'static Guest> {
     let names = DEMOS.iter().map(|guest| PossibleValue::new(guest.name).help(guest.about));
     let names = names.chain(STUDIES.map(|(name, about)| PossibleValue::new(name).help(about)));
     PossibleValuesParser::new(names).try_map(|name| {
-        let guest = DEMOS.iter().find(|guest| guest.name == name);
+        let guest = DEMOS.iter().find(|guest| guest.name.eq_ignore_ascii_case(&name));
         guest.ok_or("this demo has options of its own: put them after its name")
     })
 }

@@ -21,7 +21,6 @@ const REGRESSION: u8 = 3;
 
 /// Show what changed between two saved profiles, and fail on a regression
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
 pub struct Diff {
     /// The profile to compare with
     old: PathBuf,
@@ -55,13 +54,6 @@ pub struct Diff {
     #[arg(long, value_name = "N", default_value_t = 10)]
     top: usize,
 }
-
-const EXAMPLES: &str = "\
-Examples:
-  porbeagle diff main.profile branch.profile
-  porbeagle diff main.profile branch.profile --fail-above cycles=2% --fail-above inflate:l2_misses=100
-  porbeagle diff main.profile branch.profile --html diff.html
-  porbeagle diff main.profile branch.profile --format markdown >> \"$GITHUB_STEP_SUMMARY\"";
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 enum Format {

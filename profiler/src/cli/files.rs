@@ -70,7 +70,9 @@ pub fn check_apart(outputs: &[(&str, Option<&Destination>)]) -> Result<(), Failu
 }
 
 fn cannot_write(path: &Path, error: std::io::Error) -> Failure {
-    Failure::cannot_go_on(format!("cannot write {path:?}: {error}"))
+    let name =
+        if path.as_os_str() == "-" { "to standard output".into() } else { format!("{path:?}") };
+    Failure::cannot_go_on(format!("cannot write {name}: {error}"))
 }
 
 /// Where a command's result goes: to the file that `-o` names, or else to standard output.

@@ -13,7 +13,6 @@ use crate::report::reference as report;
 
 /// Explain an instruction, with its encoding and its cost on each CPU
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
 pub struct Isa {
     /// A PowerPC or x86 mnemonic, a whole instruction, or its bytes in hexadecimal [default: list them all]
     #[arg(value_name = "MNEMONIC")]
@@ -39,15 +38,6 @@ pub struct Isa {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
-
-const EXAMPLES: &str = "\
-Examples:
-  porbeagle isa lwzu
-  porbeagle isa --cpu g5 add.
-  porbeagle isa 'lmw r24,-32(r1)'
-  porbeagle isa 0x80610008
-  porbeagle isa movzbl --format json
-  porbeagle isa --search saturating pack";
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 enum Format {

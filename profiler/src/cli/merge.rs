@@ -10,7 +10,6 @@ use super::sources::Sources;
 
 /// Add up or average saved profiles of one program
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
 pub struct Merge {
     /// Files that `run -o` or `merge` saved
     #[arg(required = true, value_name = "PROFILE")]
@@ -21,18 +20,12 @@ pub struct Merge {
     output: PathBuf,
 
     /// Give the mean of the runs, and not their sum
-    #[arg(long, visible_alias = "mean")]
+    #[arg(long)]
     average: bool,
 
     #[command(flatten)]
     sources: Sources,
 }
-
-const EXAMPLES: &str = "\
-Examples:
-  for input in *.txt; do porbeagle run -q -o \"$input.profile\" ./parse \"$input\"; done
-  porbeagle merge -o all.profile *.txt.profile
-  porbeagle merge --average -o typical.profile *.txt.profile";
 
 impl Merge {
     pub fn execute(self) -> Result<u8, Failure> {

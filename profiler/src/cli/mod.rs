@@ -2,16 +2,19 @@
 
 mod analyze;
 mod annotate;
+mod completions;
 mod cpus;
 mod demo;
 mod demo_driver;
 mod diff;
+mod examples;
 mod files;
 mod guest;
 mod isa;
 mod job;
 mod limits;
 mod machine;
+mod man;
 mod memcpy;
 mod merge;
 mod page;
@@ -34,14 +37,14 @@ mod window;
 use std::fmt::Display;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::profile::CANNOT_GO_ON;
 use crate::report::text::{BAD, printable};
 
 /// Runs a PowerPC or x86 program on a simulated G4, G5 or Core 2, and says where its cycles went and what to do about it
 #[derive(Parser)]
-#[command(version, max_term_width = 100, after_help = EXAMPLES)]
+#[command(version, max_term_width = 100)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -49,11 +52,6 @@ struct Arguments {
     #[command(flatten)]
     file_limit: limits::FileLimit,
 }
-
-const EXAMPLES: &str = "\
-Examples:
-  porbeagle demo
-  porbeagle run --cpu g4 -- ./bzip2 -c big.txt > big.bz2";
 
 #[derive(Subcommand)]
 enum Command {
@@ -70,6 +68,20 @@ enum Command {
     Cpus(cpus::Cpus),
     Isa(isa::Isa),
     Chud(trace::Chud),
+    Completions(completions::Completions),
+    Man(man::Man),
+}
+
+/// The whole command line, for parsing and for all that describes it.
+fn definition() -> clap::Command {
+    fn in_either_case(command: clap::Command) -> clap::Command {
+        let command = command.mut_args(|it| {
+            let takes_values = it.get_action().takes_values();
+            it.ignore_case(takes_values)
+        });
+        command.mut_subcommands(in_either_case)
+    }
+    examples::add_to_help(in_either_case(Arguments::command()))
 }
 
 /// Why a command could not do its job.
@@ -98,7 +110,8 @@ impl Failure {
 
 /// Runs the `porbeagle` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let Arguments { command, file_limit } = Arguments::parse();
+    let arguments = Arguments::from_arg_matches(&definition().get_matches());
+    let Arguments { command, file_limit } = arguments.unwrap_or_else(|error| error.exit());
     file_limit.apply();
     let outcome = match command {
         Command::Run(run) => run.execute(),
@@ -114,6 +127,8 @@ pub fn main() -> ExitCode {
         Command::Cpus(cpus) => cpus.execute(),
         Command::Isa(isa) => isa.execute(),
         Command::Chud(chud) => chud.execute(),
+        Command::Completions(completions) => completions.execute(),
+        Command::Man(man) => man.execute(),
     };
     ExitCode::from(outcome.unwrap_or_else(|failure| {
         terminal::tell(&format!("{BAD}porbeagle:{BAD:#} {}\n", printable(&failure.message)));

@@ -33,7 +33,7 @@ use crate::wording::counted;
 /// A few PowerPC instructions need no set-up: they are repeated, with registers that point at
 /// buffers. Of a function, it shows the steady state of the hottest loop, or else a warm call.
 #[derive(Args)]
-#[command(after_help = EXAMPLES, override_usage = USAGE)]
+#[command(override_usage = USAGE)]
 pub struct Pipeline {
     /// PowerPC assembly (.s), or an executable, then its own arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
@@ -102,13 +102,6 @@ const WHAT: &str = "What is shown";
 const USAGE: &str = "\
 porbeagle pipeline [OPTIONS] FILE.s
        porbeagle pipeline [OPTIONS] --function NAME [--] PROGRAM [ARG...]";
-
-const EXAMPLES: &str = "\
-Examples:
-  porbeagle pipeline --cpu g5 loop.s
-  porbeagle pipeline --function checksum -- ./driver
-  porbeagle pipeline --function checksum --call 3 --start 0 --length 60 -- ./driver
-  porbeagle pipeline --format konata -o loop.kanata loop.s";
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 enum Format {

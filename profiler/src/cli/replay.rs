@@ -24,7 +24,6 @@ const CONTEXT: usize = 60;
 /// The driver is an object file, a Linux module or a kext. Its log goes to standard output, and the
 /// report to standard error. The exit status is 1 if an expectation fails.
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
 pub struct Command {
     /// The script, which names the driver
     #[arg(value_name = "SCRIPT.toml", required_unless_present = "init")]
@@ -57,13 +56,6 @@ pub struct Command {
     #[command(flatten)]
     job: Job,
 }
-
-const EXAMPLES: &str = "\
-Examples:
-  porbeagle replay --init nic.ko nic.toml
-  porbeagle replay nic.toml
-  porbeagle replay --cpu g5 --mode marked --what-if nic.toml
-  porbeagle demo driver --source";
 
 impl Command {
     pub fn execute(self) -> Result<u8, Failure> {

@@ -21,7 +21,6 @@ use crate::view::{Graph, Group, HeapWeight, Selection, Shape, View, of_heap};
 
 /// Report on a saved profile, or export it
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
 pub struct Report {
     /// A file that `run -o` or `merge` saved
     profile: PathBuf,
@@ -56,18 +55,6 @@ pub struct Report {
     #[command(flatten)]
     sources: Sources,
 }
-
-const EXAMPLES: &str = "\
-Examples:
-  porbeagle report run.profile
-  porbeagle report run.profile --format json -o run.json
-  porbeagle report run.profile --open
-  porbeagle report run.profile --view tree --focus parse
-  porbeagle report run.profile --view heavy --by l2_misses --charge-library no-lines
-  porbeagle report run.profile --table syscalls --thread 2
-  porbeagle report run.profile --of faults --weight size
-  porbeagle report run.profile --format perfetto -o timeline.json
-  porbeagle report run.profile --format callgrind -o callgrind.out";
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 enum Format {

@@ -14,7 +14,7 @@ use super::slice::Slice;
 /// The guest keeps standard input and output. The report goes to standard error, and the exit
 /// status is the guest's.
 #[derive(Args)]
-#[command(after_help = EXAMPLES, override_usage = "porbeagle run [OPTIONS] [--] PROGRAM [ARG...]")]
+#[command(override_usage = "porbeagle run [OPTIONS] [--] PROGRAM [ARG...]")]
 pub struct Run {
     /// A Linux or Mac OS X executable for PowerPC or x86, or PowerPC assembly (.s), then its own arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
@@ -29,14 +29,6 @@ pub struct Run {
     #[command(flatten)]
     guest: Guest,
 }
-
-const EXAMPLES: &str = "\
-Examples:
-  porbeagle run --cpu g4 -- ./bzip2 -c big.txt > big.bz2
-  porbeagle run --mode l2-miss --set l2.size=1MiB ./matrix
-  porbeagle run --cpu g5 --mode bandwidth ./copy
-  porbeagle run --cpu core2 --syntax intel --mark decode ./player
-  porbeagle run --quiet --json loop.json loop.s";
 
 impl Run {
     pub fn execute(self) -> Result<u8, Failure> {

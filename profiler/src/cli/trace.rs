@@ -21,7 +21,6 @@ const MOST_RECORDS: u64 = 10_000_000;
 
 /// Print CHUD.h, with which a program records sign posts and marks its threads
 #[derive(Args)]
-#[command(after_help = "Example:\n  mkdir CHUD && porbeagle chud > CHUD/CHUD.h && cc -I. player.c")]
 pub struct Chud {}
 
 impl Chud {

@@ -26,7 +26,11 @@ pub const SYNTAXES: Choices<Syntax> = &[
 pub fn choice<T: Copy + Send + Sync>(choices: Choices<T>) -> impl TypedValueParser<Value = T> {
     let names = choices.iter().map(|(name, _, help)| PossibleValue::new(name).help(help));
     PossibleValuesParser::new(names).try_map(|given| {
-        choices.iter().find(|choice| choice.0 == given).map(|choice| choice.1).ok_or("not a choice")
+        choices
+            .iter()
+            .find(|choice| choice.0.eq_ignore_ascii_case(&given))
+            .map(|choice| choice.1)
+            .ok_or("not a choice")
     })
 }
 

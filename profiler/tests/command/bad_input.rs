@@ -73,3 +73,10 @@ fn damaged_debugging_information_never_stops_a_report() {
     }
     assert!(noticed > 0);
 }
+
+#[test]
+fn the_values_of_options_are_read_in_either_case() {
+    let guest = Guest::new("exit 0");
+    let typed = guest.run("--cpu G5 --mode L2-Miss --fidelity CACHE --arch PPC");
+    assert_eq!(typed.json, guest.run("--cpu g5 --mode l2-miss --fidelity cache --arch ppc").json);
+}

@@ -83,7 +83,7 @@ fn saved_runs_add_up_and_have_views() {
     };
     guest.porbeagle("merge -o two.profile one.profile one.profile");
     assert_eq!(figures(&answer("two.profile")["heap"], SIZES), [406, 404, 13200, 1500, 600]);
-    guest.porbeagle("merge --mean -o mean.profile one.profile one.profile");
+    guest.porbeagle("merge --average -o mean.profile one.profile one.profile");
     assert_eq!(answer("mean.profile")["heap"], answer("one.profile")["heap"]);
 
     let rows = |words: &str, count: &str| {

@@ -13,6 +13,7 @@ mod endings;
 mod fuzz;
 #[cfg(unix)]
 mod heap;
+mod installing;
 mod isa;
 mod json;
 #[cfg(unix)]

@@ -64,3 +64,16 @@ fn a_closed_stream_is_no_failure() {
     assert_eq!((output.status.code(), output.stderr.len()), (Some(7), 0));
     assert!(guest.command("cpus g4").stdout(closed()).status().unwrap().success());
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_is_a_failure_that_says_so() {
+    let guest = Guest::new("exit 0");
+    for words in ["run -q -o /dev/full guest.s", "run -q --json - guest.s", "cpus"] {
+        let full = std::fs::File::create("/dev/full").unwrap();
+        let outcome =
+            crate::support::Outcome::from(guest.command(words).stdout(full).output().unwrap());
+        assert_eq!(outcome.status, 125, "{words}");
+        assert_says(&outcome.stderr, "No space left on device");
+    }
+}

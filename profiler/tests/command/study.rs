@@ -137,7 +137,7 @@ fn studies_are_merged_and_averaged_only_if_every_run_has_one() {
     let sum = merged("whole part");
     assert_sums(&sum);
     assert_eq!(accesses(&sum), accesses(&whole) + accesses(&part));
-    assert_sums(&merged("--mean whole part part"));
+    assert_sums(&merged("--average whole part part"));
     assert_eq!(merged("whole plain").json["cache_study"], Value::Null);
     let text = guest.porbeagle("report plain --mode l2-miss").stdout;
     assert_says(&String::from_utf8(text).unwrap(), "`porbeagle run --mode l2-miss` records");

@@ -33,7 +33,7 @@ use plan::{Axis, Plan};
 /// The program runs once with its real input and output. Each combination then replays that run,
 /// in parallel. The table goes to standard error.
 #[derive(Args)]
-#[command(after_help = EXAMPLES, override_usage = USAGE)]
+#[command(override_usage = USAGE)]
 pub struct Sweep {
     /// A program as for `run`, then its own arguments
     #[arg(required_unless_present = "join", trailing_var_arg = true, value_name = "PROGRAM")]
@@ -106,13 +106,6 @@ pub struct Sweep {
 
 const USAGE: &str = "porbeagle sweep --vary KEY=A,B,... [OPTIONS] [--] PROGRAM [ARG...]
        porbeagle sweep --join FILE... [OPTIONS]";
-
-const EXAMPLES: &str = "\
-Examples:
-  porbeagle sweep --vary l2.size=256KiB,512KiB,1MiB -- ./bzip2 -c big.txt > big.bz2
-  porbeagle sweep --cpu g4,g5 --vary l1d.ways=2,4,8 --html ways.html ./matrix
-  porbeagle sweep --vary l2.ways=2,4,8,16 --shard 1/2 --json piece-1.json ./matrix
-  porbeagle sweep --join piece-*.json --json ways.json";
 
 /// The files that the rows go to.
 struct Files {

@@ -1,4 +1,7 @@
-//! Follows a page of the manual as its reader would, in a scratch folder, and checks what it says.
+//! Checks the manual. `pages` runs the commands that it shows, and `references` looks up what it names.
+//!
+//! A lesson of the course is held to more. [`mistakes`] follows one its reader would, in a scratch
+//! folder, and checks all that it says.
 //!
 //! | On the page | What is done |
 //! |---|---|
@@ -11,10 +14,53 @@
 //! | Prose | Its figures are checked, as [`figures`] says. Headings, links and inline code are exempt |
 
 mod figures;
+#[cfg(target_os = "linux")]
+mod pages;
+mod references;
+#[cfg(target_os = "linux")]
+mod shell;
+#[cfg(target_os = "linux")]
+mod workflow;
+
+use std::path::{Path, PathBuf};
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
 use crate::support::Guest;
+
+fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// The path within the repository, and the text, of the README and of each page in `docs`.
+fn all_pages() -> Vec<(PathBuf, String)> {
+    let (mut pages, mut paths) = (Vec::new(), vec![PathBuf::from("docs"), "README.md".into()]);
+    while let Some(path) = paths.pop() {
+        let place = repository().join(&path);
+        if place.is_dir() {
+            paths.extend(place.read_dir().unwrap().map(|it| path.join(it.unwrap().file_name())));
+        } else if path.extension().is_some_and(|it| it == "md") {
+            pages.push((path, std::fs::read_to_string(place).unwrap()));
+        }
+    }
+    pages
+}
+
+/// The words and the `--help` of `porbeagle` itself, and of every command beneath it.
+pub fn all_help() -> Vec<(String, String)> {
+    let folder = Guest::new("");
+    let (mut found, mut commands) = (Vec::new(), vec![String::new()]);
+    while let Some(command) = commands.pop() {
+        let help =
+            String::from_utf8(folder.porbeagle(&format!("{command} --help")).stdout).unwrap();
+        let rows = help.lines().skip_while(|it| *it != "Commands:").skip(1);
+        let rows = rows.take_while(|it| !it.is_empty()).filter(|it| !it.starts_with("   "));
+        let names = rows.filter_map(|it| it.split_whitespace().next()).filter(|it| *it != "help");
+        commands.extend(names.map(|name| format!("{command} {name}").trim().to_owned()));
+        found.push((command, help));
+    }
+    found
+}
 
 /// A part of a page that can be wrong.
 enum Part {
@@ -25,6 +71,9 @@ enum Part {
     Command(String),
     Status(i32),
     Given(String),
+    /// The name of the file that the next block shows.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    SaveAs(String),
     /// A paragraph or a cell, with [`figures::BOLD`] before each word that begins a bold span.
     Prose(String),
 }
@@ -58,7 +107,7 @@ pub fn mistakes(page: &str) -> Vec<String> {
                 reader.status = *status;
                 Ok(())
             }
-            Part::Given(_) => Ok(()),
+            Part::Given(_) | Part::SaveAs(_) => Ok(()),
             Part::Prose(prose) => known.check(prose, excerpt),
         };
         let line = 1 + page[..*offset].matches('\n').count();
@@ -89,6 +138,8 @@ fn parts(page: &str) -> Vec<(usize, Part)> {
                     add(Part::Status(status.parse().unwrap()));
                 } else if let Some(figures) = comment.strip_prefix("<!-- from the manuals:") {
                     add(Part::Given(figures.into()));
+                } else if let Some(file) = comment.strip_prefix("<!-- save as ") {
+                    add(Part::SaveAs(file.into()));
                 }
             }
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(name))) => {
