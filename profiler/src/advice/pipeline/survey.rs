@@ -10,6 +10,12 @@ use crate::isa::Access;
 use crate::isa::facts::{Facts, Operand};
 use crate::profile::{Causes, FunctionKind, FunctionRow, LoopSpan, Profile, Scope};
 use crate::record::Target;
+use crate::wording::ratio;
+
+/// The least that is worth a reader's time: a share of the run, and more cycles than any start-up
+/// code loses in one place.
+const LEAST_SHARE: f64 = 0.01;
+const LEAST_CYCLES: u64 = 1000;
 
 /// `ori 0,0,0`.
 const NOP: [u8; 4] = [0x60, 0, 0, 0];
@@ -28,6 +34,7 @@ pub struct Op {
     pub flow: Flow,
     pub access: Option<Access>,
     pub facts: Facts,
+    /// Empty unless its function matters alone.
     pub figures: Figures,
     pub counts: Counts,
     /// Those of the system are the cycles that it took to emulate.
@@ -88,12 +95,17 @@ pub struct Routine<'a> {
     pub loops: Vec<Loop>,
     /// The instructions that are in none.
     pub outside: Vec<usize>,
+    /// Whether it costs enough for an advisory of its own. If not, only rules that add up the whole
+    /// program read it.
+    pub matters_alone: bool,
 }
 
 pub struct Survey<'a> {
     pub profile: &'a Profile,
     pub scope: Scope,
     pub cpu: Cpu,
+    /// The cycles of all that is in scope.
+    pub run: u64,
     pub routines: Vec<Routine<'a>>,
 }
 
@@ -107,16 +119,26 @@ impl<'a> Survey<'a> {
             _ => Cpu::G4,
         };
         let (spans, emulation) = (profile.loop_spans(scope), emulation(profile, scope));
+        let run = profile.totals.counts(scope)[Event::Cycles];
+        let survey = Self { profile, scope, cpu, run, routines: Vec::new() };
         let routines = functions.iter().filter_map(|&function| {
             let mut ops = ops(profile, scope, function)?;
             for op in &mut ops {
                 op.causes[Cause::System] += emulation.get(&op.address).unwrap_or(&0);
             }
-            add_figures(profile, &machine, &mut ops);
+            let matters_alone = survey.matters(ops.iter().flat_map(|op| op.causes.values()).sum());
+            if matters_alone {
+                add_figures(profile, &machine, &mut ops);
+            }
             let (loops, outside) = loops(profile, &spans, &ops);
-            Some(Routine { function, ops, loops, outside })
+            Some(Routine { function, ops, loops, outside, matters_alone })
         });
-        Some(Self { profile, scope, cpu, routines: routines.collect() })
+        Some(Self { routines: routines.collect(), ..survey })
+    }
+
+    /// Whether an advisory is worth giving for so many cycles. Without a run, all are.
+    pub fn matters(&self, cycles: u64) -> bool {
+        !self.is_timed() || cycles >= LEAST_CYCLES && ratio(cycles, self.run) >= LEAST_SHARE
     }
 
     /// Without a run, rules go by the code alone.

@@ -3,18 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use porbeagle_sim::{Cause, Event, Fix};
+use porbeagle_sim::{Cause, Fix};
 use serde_json::{Value, json};
 
 use super::survey::{Routine, Survey};
 use super::{Finding, Given, RULES, Reach, Region, Rule};
 use crate::advice::Advisory;
-use crate::wording::{counted, percent, ratio};
-
-/// The least that is worth a reader's time: a share of the run, and more cycles than any start-up
-/// code loses in one place.
-const LEAST_SHARE: f64 = 0.01;
-const LEAST_CYCLES: u64 = 1000;
+use crate::wording::{counted, percent};
 
 /// A rule's further places are only named, in the last of its advisories.
 const MOST_PER_RULE: usize = 2;
@@ -50,7 +45,6 @@ fn cycles(group: &Group) -> u64 {
 
 pub struct Turns<'s, 'a> {
     survey: &'s Survey<'a>,
-    run: u64,
     claimed: BTreeSet<(u64, Cause)>,
 }
 
@@ -65,7 +59,7 @@ impl<'s, 'a> Turns<'s, 'a> {
                 claimed.extend(ops[found.body.clone()].iter().map(|op| (op.address, Cause::Fetch)));
             }
         }
-        Self { survey, run: survey.profile.totals.counts(survey.scope)[Event::Cycles], claimed }
+        Self { survey, claimed }
     }
 
     pub fn take(mut self, now: Given) -> Vec<Advisory<'a>> {
@@ -88,7 +82,8 @@ impl<'s, 'a> Turns<'s, 'a> {
     fn groups(&self, &Rule(_, reach, _, find): &Rule) -> Vec<Group<'s, 'a>> {
         let (survey, is_timed) = (self.survey, self.survey.is_timed());
         let mut cases = Vec::new();
-        for routine in &survey.routines {
+        let is_read = |it: &&Routine| reach == Reach::Program || it.matters_alone;
+        for routine in survey.routines.iter().filter(is_read) {
             let all = Vec::from_iter(0..routine.ops.len());
             let loops = routine.loops.iter().filter(|it| is_timed || it.is_leaf(&routine.ops));
             let parts = match reach {
@@ -117,8 +112,7 @@ impl<'s, 'a> Turns<'s, 'a> {
             groups.resize_with(groups.len().max(index + 1), Vec::new);
             groups[index].push(case);
         }
-        let matters = |cycles| cycles >= LEAST_CYCLES && ratio(cycles, self.run) >= LEAST_SHARE;
-        groups.retain(|group| !is_timed || matters(cycles(group)));
+        groups.retain(|group| survey.matters(cycles(group)));
         groups
     }
 
@@ -162,7 +156,7 @@ impl<'s, 'a> Turns<'s, 'a> {
             rest.iter().map(|group| self.survey.profile.place(group[0].address()).briefly());
         advisory.finding += &format!(
             " This rule finds another {} of the run in {}.",
-            percent(rest.iter().map(cycles).sum(), self.run),
+            percent(rest.iter().map(cycles).sum(), self.survey.run),
             listed(places.collect(), "place"),
         );
         let each =
