@@ -6,7 +6,7 @@ mod system;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use porbeagle_sim::{Cause, Event};
+use porbeagle_sim::{Cause, Ending, Event, LeftOut};
 
 use crate::profile::{Causes, Profile, Scope, Tally};
 use crate::symbols::{Name, SourceLine};
@@ -135,6 +135,10 @@ impl<'a> Comparison<'a> {
         let [old_runs, new_runs] = self.profiles.map(|it| if it.is_mean { 1 } else { it.runs });
         let [old_end, new_end] = self.profiles.map(Profile::exit_status);
         let is_empty = |it: &&Profile| it.totals.counts(Scope::Whole)[Event::Instructions] == 0;
+        let is_cut_short =
+            |it: &&Profile| !matches!(it.ending, Ending::Exited(_)) && it.left_out.after == 0;
+        let parts =
+            |LeftOut { before, between, after, .. }| [before, between, after].map(|it| it > 0);
         if let Some(mismatch) = old.mismatch(new) {
             Some(format!("{mismatch}. Record both with the same --cpu, --set and --fidelity"))
         } else if old_end != new_end {
@@ -145,11 +149,16 @@ impl<'a> Comparison<'a> {
             Some(format!(
                 "one adds up {old_runs} runs and the other {new_runs}. Merge as many in each, or use `merge --average`"
             ))
+        } else if self.profiles.iter().any(is_empty) {
+            Some("one of them recorded nothing. Check --skip and --start-at".into())
+        } else if self.profiles.iter().any(is_cut_short) {
+            Some(format!(
+                "they were cut short, with status {new_end}, so each did its own share of the work. Let both finish, or end their recording with --stop-at"
+            ))
         } else {
-            self.profiles
-                .iter()
-                .any(is_empty)
-                .then(|| "one of them recorded nothing. Check --skip and --start-at".into())
+            (parts(old.left_out) != parts(new.left_out)).then(|| {
+                "one leaves out a part of its run that the other records. Give both the same --skip, --start-at, --stop-at and --remote".into()
+            })
         }
     }
 

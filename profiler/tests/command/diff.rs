@@ -88,6 +88,7 @@ fn a_comparison_that_could_hide_a_regression_is_shown_but_not_gated() {
         (&old, "--set l2.size=1MiB", "instructions=0", "l2.size"),
         (&old, "--fidelity cache", "instructions=0", "fidelity"),
         (&old, "--skip 1000", "cycles=0", "recorded nothing"),
+        (&old, "--start-at inner", "cycles=0", "leaves out a part"),
         (&source(9, "lwz r3,0(0)"), "", "cycles=0", "and the other with 139"),
         (&old, "", "marked_cycles=0", "--mark"),
         (&old.replace("inner", "inner2"), "", "inner:cycles=0", "(nearest: inner2)"),
@@ -98,6 +99,15 @@ fn a_comparison_that_could_hide_a_regression_is_shown_but_not_gated() {
         assert_eq!(outcome.status, 2, "{cause}");
         assert_says(&outcome.stderr, cause);
         assert_says(&String::from_utf8(outcome.stdout).unwrap(), "instructions");
+    }
+}
+
+#[test]
+fn runs_that_are_cut_short_are_gated_only_if_their_recording_had_ended() {
+    let guest = Guest::new(&source(100, "nop"));
+    for (options, status) in [("", 2), ("--stop-at inner", 0)] {
+        guest.run(&format!("-o cut --max-instructions 50 {options}"));
+        assert_eq!(guest.porbeagle("diff cut cut --fail-above cycles=0").status, status);
     }
 }
 
