@@ -106,7 +106,7 @@ fn a_file_that_is_no_executable_is_named_for_what_it_is() {
         ("a", b"", &["a is empty"]),
         ("run.sh", b"#!/bin/sh\n", &["run.sh is a script", "interpreter"]),
         ("loop.asm", b"li r3,0\n", &["is text", ".s"]),
-        ("hello.c", b"int main() {}\n", &["C or C++ source", "gcc -static"]),
+        ("hello.c", b"int main() {}\n", &["C or C++ source", "gcc -O2 -g"]),
         ("a", b"\xfe\xed\xfa\xce\0\0\0\x12", &["Mach-O"]),
         ("a", b"\xca\xfe\xba\xbe\0\0\0\x02", &["Mach-O"]),
         ("a.exe", b"MZ\x90\0", &["Windows"]),

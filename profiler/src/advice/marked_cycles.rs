@@ -58,8 +58,14 @@ fn breakdown(profile: &Profile, scope: Scope) -> Advisory<'_> {
 }
 
 fn never_set(profile: &Profile) -> Advisory<'_> {
-    let by_option =
-        "Name a function that runs with `--mark FUNCTION`, which marks it and all that it calls.";
+    let by_option = match profile.replayed {
+        Some(_) => {
+            "Mark each call with `marks.calls = true` in the script, or one function with `--mark FUNCTION`."
+        }
+        None => {
+            "Name a function that runs with `--mark FUNCTION`, which marks it and all that it calls."
+        }
+    };
     Advisory {
         rule: RULE,
         fix: None,

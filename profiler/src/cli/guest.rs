@@ -9,7 +9,9 @@ use porbeagle_sim::{Clock, Fidelity, Options};
 
 use super::limits::RunLimits;
 use super::sources::folder;
+use super::terminal::tell;
 use super::values::{CLOCKS, FIDELITIES, choice, count, pair, size};
+use crate::report::text::WARNING;
 
 #[derive(Args)]
 #[command(next_help_heading = "Guest")]
@@ -91,9 +93,35 @@ impl Guest {
     }
 }
 
-/// The file that a command line means by `word`. As in a shell, a bare name is looked for on PATH,
+/// Options of ours that few guests have.
+const UNMISTAKABLE: [&str; 8] = [
+    "--cpu",
+    "--fidelity",
+    "--what-if",
+    "--mark",
+    "--html",
+    "--max-instructions",
+    "--vary",
+    "--function",
+];
+
+/// The file of the program that begins `command`. As in a shell, a bare name is looked for on PATH,
 /// but here a file of that name in the current folder comes first.
-pub fn locate(word: &std::ffi::OsStr) -> PathBuf {
+///
+/// It warns of an option of ours among the program's arguments, unless `--` shows that to be meant.
+pub fn locate(command: &[OsString]) -> PathBuf {
+    let word = &*command[0];
+    let given = |option: &&&str| {
+        command.iter().any(|it| it.to_string_lossy().split('=').next() == Some(option))
+    };
+    if let Some(option) = UNMISTAKABLE.iter().find(given)
+        && !std::env::args_os().any(|it| it == "--")
+    {
+        tell(&format!(
+            "{WARNING}porbeagle:{WARNING:#} {option} follows the program, so it goes to the program. \
+             Put Porbeagle's options before it, or put -- before it if that is meant\n"
+        ));
+    }
     let path = PathBuf::from(word);
     let is_bare = path.file_name() == Some(word) && !path.is_file();
     is_bare.then(|| which::which(word).ok()).flatten().unwrap_or(path)

@@ -37,6 +37,7 @@ mod window;
 use std::fmt::Display;
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::profile::CANNOT_GO_ON;
@@ -84,6 +85,17 @@ fn definition() -> clap::Command {
     examples::add_to_help(in_either_case(Arguments::command()))
 }
 
+/// A file in the place of the command was probably meant to be run.
+fn with_tip(mut error: clap::Error) -> clap::Error {
+    if let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidSubcommand)
+        && std::path::Path::new(word).is_file()
+    {
+        let tip = format!("to profile it, use 'porbeagle run {}'", printable(word));
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
+}
+
 /// Why a command could not do its job.
 struct Failure {
     status: u8,
@@ -110,8 +122,9 @@ impl Failure {
 
 /// Runs the `porbeagle` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let arguments = Arguments::from_arg_matches(&definition().get_matches());
-    let Arguments { command, file_limit } = arguments.unwrap_or_else(|error| error.exit());
+    let arguments = definition().try_get_matches().and_then(|it| Arguments::from_arg_matches(&it));
+    let Arguments { command, file_limit } =
+        arguments.unwrap_or_else(|error| with_tip(error).exit());
     file_limit.apply();
     let outcome = match command {
         Command::Run(run) => run.execute(),

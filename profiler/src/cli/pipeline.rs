@@ -129,7 +129,7 @@ impl Pipeline {
         if self.width.is_some() && self.format != Format::Text {
             return Err(Failure::usage("--width shapes only the text: leave it out"));
         }
-        let path = &*locate(&self.command[0]);
+        let path = &*locate(&self.command);
         let Subject { program, replay, origin } = Subject::open(
             path,
             &self.command[1..],
@@ -175,7 +175,10 @@ impl Pipeline {
             length: self.length.unwrap_or(usual).min(LONGEST_TIMELINE),
             is_flexible: self.length.is_none(),
         };
-        let view = View::new(&run, &machine, &request).map_err(Failure::usage)?;
+        let mut view = View::new(&run, &machine, &request).map_err(Failure::usage)?;
+        if let (Ending::Exited(status @ 1..), None) = (&run.profile.ending, &run.relocation) {
+            view.notes.push(format!("The program exited with status {status}."));
+        }
         let (width, function) =
             (self.width.map_or(answer.width(), usize::from), self.function.as_deref());
         answer.give(&match self.format {

@@ -32,7 +32,7 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<u8, Failure> {
-        let path = &locate(&self.command[0]);
+        let path = &locate(&self.command);
         let options = self.guest.options(&self.command[1..]);
         let program = self.slice.open(path, self.job.machine.cpu())?;
         self.job.profile(&program, Some(path), options)

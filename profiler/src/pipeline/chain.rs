@@ -83,8 +83,9 @@ pub fn longest(executions: &Executions, machine: &Machine) -> Option<Chain> {
 fn values<'a>(executions: &Executions<'a>, machine: &Machine) -> Vec<Value<'a>> {
     let (hit, update) = (machine.load_latency(), update_latency(machine));
     let (mut values, mut latest) = (Vec::<Value>::new(), HashMap::<&str, usize>::new());
-    for (row, (instruction, timed)) in executions.iter().enumerate() {
-        let whole = observed(&instruction.figures.latency, timed);
+    for (row, ((instruction, _), took)) in executions.iter().zip(executions.durations()).enumerate()
+    {
+        let whole = observed(&instruction.figures.latency, took);
         let first = values.len();
         for result in &instruction.dataflow.results {
             let ways = instruction.dataflow.sources.iter().filter_map(|source| {

@@ -73,14 +73,27 @@ impl<'a> Executions<'a> {
         self.indices.iter().map(move |&index| &instructions[index]).zip(self.timed)
     }
 
+    /// The cycles for which each executed. A Core 2's divide starts its other operations while the
+    /// divider still has the one before, and that wait is not its own.
+    pub fn durations(&self) -> impl Iterator<Item = u64> {
+        let mut divider_freed = 0;
+        self.iter().map(move |(Instruction { figures, .. }, timed)| {
+            let took = timed.finished.saturating_sub(timed.started) + 1;
+            let varies = figures.repeat.as_ref().is_some_and(|it| it.start() != it.end());
+            if !varies || figures.units.len() < 2 {
+                return took;
+            }
+            took.min(timed.finished.abs_diff(std::mem::replace(&mut divider_freed, timed.finished)))
+        })
+    }
+
     fn each(&self, total: u64) -> f64 {
         total as f64 / self.iterations.as_ref().map_or(1, Range::len) as f64
     }
 }
 
 /// A figure that depends on the operands is as long as the execution was. An unknown one is 1.
-pub fn observed(figure: &Option<RangeInclusive<u32>>, timed: &Timed) -> u64 {
-    let took = timed.finished.saturating_sub(timed.started) + 1;
+pub fn observed(figure: &Option<RangeInclusive<u32>>, took: u64) -> u64 {
     figure.as_ref().map_or(1, |it| took.min((*it.end()).into()).max((*it.start()).into()))
 }
 
@@ -122,13 +135,14 @@ fn dispatch(executions: &Executions, machine: &Machine) -> Pressure {
 
 fn units(executions: &Executions, machine: &Machine) -> Vec<Pressure> {
     let mut held = BTreeMap::<&'static str, u64>::new();
-    for (instruction, timed) in executions.iter().filter(|(_, timed)| !timed.trapped) {
+    let all = executions.iter().zip(executions.durations());
+    for ((instruction, _), took) in all.filter(|((_, timed), _)| !timed.trapped) {
         // An absorbed comparison still makes its load.
         let units = &instruction.figures.units;
         let units = &units[..units.len().saturating_sub(instruction.is_absorbed.into())];
         units.iter().for_each(|&unit| *held.entry(unit).or_default() += 1);
         // A repeat that the number of operations does not explain is one of them keeping its unit.
-        let repeat = observed(&instruction.figures.repeat, timed);
+        let repeat = observed(&instruction.figures.repeat, took);
         let keeper = units.get(usize::from(instruction.loads && units.len() > 1));
         if let Some(&unit) = keeper.filter(|_| repeat > units.len() as u64) {
             *held.entry(unit).or_default() += repeat - 1;

@@ -33,7 +33,7 @@ pub enum OpenError {
         "is in format {0}, from a newer Porbeagle; this one reads up to format {FORMAT}: upgrade it"
     )]
     Newer(u16),
-    #[error("once unpacked, {0}")]
+    #[error("(once unpacked) {0}")]
     TooLarge(Unread),
     #[error("is damaged ({0}): copy it again as a binary file, or repeat the run")]
     Damaged(String),

@@ -7,6 +7,7 @@ fn a_usage_error_is_status_2() {
     let guest = Guest::new("exit");
     for (words, phrase) in [
         ("run", "PROGRAM"),
+        ("guest.s", "use 'porbeagle run guest.s'"),
         ("run --fidelty count guest.s", "--fidelity"),
         ("run --fidelity fast guest.s", "count, cache, cycle"),
         ("run --cpu z80 guest.s", "7447a"),
@@ -79,4 +80,13 @@ fn the_values_of_options_are_read_in_either_case() {
     let guest = Guest::new("exit 0");
     let typed = guest.run("--cpu G5 --mode L2-Miss --fidelity CACHE --arch PPC");
     assert_eq!(typed.json, guest.run("--cpu g5 --mode l2-miss --fidelity cache --arch ppc").json);
+}
+
+#[test]
+fn an_option_of_ours_after_the_program_gets_a_warning_unless_it_is_meant() {
+    let guest = Guest::new("exit");
+    assert_says(&guest.porbeagle("run -q guest.s --cpu=g5").stderr, "--cpu follows the program");
+    for words in ["run -q -- guest.s --cpu g5", "run -q guest.s -o file --cpus 2"] {
+        assert_eq!(guest.porbeagle(words).stderr, "");
+    }
 }

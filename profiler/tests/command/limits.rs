@@ -15,6 +15,10 @@ fn a_guest_is_killed_past_its_memory() {
     assert_eq!(killed.status, 128 + SIGKILL);
     assert_says(&killed.text, "at most 400.0 KiB, unless --max-memory raises that");
     assert_eq!(guest.run("--max-memory 440KiB").status, 0);
+    let refused =
+        Guest::new("exit; .data; .fill 100000,1,1").porbeagle("run --max-memory 64KiB guest.s");
+    assert_eq!(refused.status, 125);
+    assert_says(&refused.stderr, "raise --max-memory");
 }
 
 #[test]

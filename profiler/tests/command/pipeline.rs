@@ -188,6 +188,25 @@ fn the_core_2s_rows_have_the_cycles_of_its_profile() {
 }
 
 #[test]
+fn divides_that_queue_hold_the_divider_for_no_longer_than_the_loop_takes() {
+    // mov $7,%edi; mov $2000,%ecx; 1: mov %ecx,%eax; cltd; idiv %edi; dec %ecx; jne 1b
+    let source = "export main; .byte 0xbf; dword 7; .byte 0xb9; dword 2000
+                  .byte 0x89,0xc8, 0x99, 0xf7,0xff, 0xff,0xc9, 0x75,0xf7; result 0; ret";
+    let folder = crate::macho::writer::Image::program(porbeagle::Arch::I386, source).in_folder();
+    let view = data(&folder, "--function main program");
+    let limits = view["pressure"].as_array().unwrap().iter().filter_map(|it| it["cycles"].as_f64());
+    let (cycles, limit) = (verdict(&view).0, limits.fold(0.0, f64::max));
+    assert!((0.9 * cycles..=cycles + 0.1).contains(&limit), "{limit} of {cycles}");
+}
+
+#[test]
+fn a_program_that_fails_is_said_to() {
+    let outcome = Guest::new("times 9; bdnz .; exit 3").porbeagle("pipeline guest.s");
+    assert_eq!(outcome.status, 3);
+    assert_says(&String::from_utf8(outcome.stdout).unwrap(), "The program exited with status 3.");
+}
+
+#[test]
 fn the_hottest_loop_is_found_however_late_it_runs() {
     let guest = Guest::new(
         "times 200000; 1: addi r3,r3,1; bdnz 1b

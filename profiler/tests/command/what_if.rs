@@ -52,6 +52,17 @@ fn input_is_read_and_output_written_once() {
 }
 
 #[test]
+fn a_fix_that_cannot_be_timed_is_said_to_be_so() {
+    let guest = Guest::new(
+        "times 20000; b 1f; .p2align 5; .skip 24; 1: addi r6,r6,1; addi r7,r7,1; addi r8,r8,1; bdnz 1b
+         times 2000; li r4,7; 1: divw r5,r6,r4; bdnz 1b; exit",
+    );
+    let (measured, plain) = (guest.run("--what-if"), guest.run(""));
+    assert!(measured.advisory("divide")["measured_gain"].is_null());
+    assert_eq!([measured, plain].map(|it| it.text.matches("Not measured").count()), [1, 0]);
+}
+
+#[test]
 fn with_nothing_to_measure_it_says_so() {
     assert_says(&Guest::new("exit").run("--what-if").text, "--what-if measured nothing");
     assert_eq!(guest(24).porbeagle("run --what-if --fidelity cache guest.s").status, 2);

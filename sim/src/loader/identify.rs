@@ -5,7 +5,7 @@ use std::path::Path;
 use super::macho;
 
 /// The fix for most files that cannot be run.
-pub const REBUILD: &str = "build it with `powerpc-linux-gnu-gcc -static`, or `gcc -static` for x86";
+pub const REBUILD: &str = "build it with `powerpc-linux-gnu-gcc -O2 -g`, or `gcc -O2 -g` for x86";
 
 /// The fix for what only needs linking.
 pub const LINK: &str = "link it into a program with its compiler";

@@ -17,7 +17,8 @@ pub fn load(name: &str, file: &[u8]) -> Result<Program, LoadError> {
     let assembly = ppc::assemble(&source, ORIGIN).map_err(|error| {
         let mut message = format!("{}:{error}", printable(name));
         if looks_like_x86(&source) {
-            message += &format!(". Only PowerPC source runs directly: {BUILD_X86_SOURCE}");
+            message += if message.ends_with('?') { "" } else { "." };
+            message += &format!(" Only PowerPC source runs directly: {BUILD_X86_SOURCE}");
         }
         LoadError(message)
     })?;

@@ -67,9 +67,9 @@ fn wrong_machine(program: &Program) -> LoadError {
         (Start::Routine { .. }, _) => {
             ("read as PowerPC assembly source", "Core 2", BUILD_X86_SOURCE)
         }
-        (_, None) => ("a PowerPC program", "Core 2", "build it for x86 with `gcc -static`"),
+        (_, None) => ("a PowerPC program", "Core 2", "build it for x86 with `gcc -O2 -g`"),
         (_, Some(_)) => {
-            ("an x86 program", "PowerPC", "build it with `powerpc-linux-gnu-gcc -static`")
+            ("an x86 program", "PowerPC", "build it with `powerpc-linux-gnu-gcc -O2 -g`")
         }
     };
     let cpu = program.default_machine();

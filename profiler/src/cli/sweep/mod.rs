@@ -151,7 +151,7 @@ impl Sweep {
     }
 
     fn run(&self) -> Result<(Vec<Row>, Files), Failure> {
-        let path = &*locate(&self.command[0]);
+        let path = &*locate(&self.command);
         let cpus = Vec::from_iter(plan::named_cpus(&self.cpu, &self.vary));
         let Subject { program, replay, origin } =
             Subject::open(path, &self.command[1..], &cpus, &self.slice, &self.guest)?;

@@ -48,8 +48,14 @@ pub fn list(page: &mut Page, profile: &Profile, scope: Scope, all: &[Advisory], 
             let remedy = if is_repeat { "The same." } else { &advisory.remedy };
             page.paragraph((GOOD, "     Fix: "), (PLAIN, remedy));
         }
+        let names_a_fault = !stake.is_empty() && advisory.rule != "marked-cycles";
         if let Some(trial) = advisory.trial(profile, scope) {
             page.paragraph((ACCENT, "     Measured: "), (PLAIN, &outcome(trial, run)));
+        } else if !profile.trials.is_empty() && advisory.fix.is_none() && in_full && names_a_fault {
+            page.paragraph(
+                (FAINT, "     Not measured: "),
+                (FAINT, "--what-if cannot time this fix."),
+            );
         }
     }
     if shown.len() < all.len() {

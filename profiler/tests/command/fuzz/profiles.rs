@@ -154,8 +154,8 @@ fn damaged_profiles() {
         folder.put("damaged", stream.finish().unwrap());
         folder.put("sound", file);
 
-        let damaged = Profile::open(&folder.path("damaged")).ok()?;
-        let sound = Profile::open(&folder.path("sound")).unwrap();
+        let damaged = Profile::open(folder.path("damaged")).ok()?;
+        let sound = Profile::open(folder.path("sound")).unwrap();
         report(random, &damaged);
         let (old, new) =
             random.pick(&[(&sound, &damaged), (&damaged, &sound), (&damaged, &damaged)]);
@@ -163,7 +163,7 @@ fn damaged_profiles() {
             _ = (diff.text(), diff.json(), diff.markdown(), random.one_in(4).then(|| diff.html()));
         }
         if let Ok(sum) = old.merge(new) {
-            sum.save(&folder.path("sum")).unwrap();
+            sum.save(folder.path("sum")).unwrap();
             sum.mean().json();
         }
         if changes.iter().any(|it| it.contains("trace")) {

@@ -150,6 +150,11 @@ fn a_wait_through_endless_interrupts_ends_at_the_limit() {
 }
 
 #[test]
+fn a_script_with_no_steps_is_told_why_nothing_ran() {
+    assert_says(&passing("ppc32", "", "").text, "The script has no steps");
+}
+
+#[test]
 fn the_limit_is_for_each_repeat() {
     let script = "instruction_limit = 1_000_000
                   step = [{ call = 'spin', args = [100_000], repeat = 6 }]";

@@ -76,9 +76,8 @@ impl Replay {
         let bytes = input::Kind::Text.read(path).map_err(|why| refuse(why.to_string()))?;
         let text = input::text(&bytes);
         if text.contains('\0') {
-            let fix =
-                "save a script as UTF-8, or start one for a driver with `porbeagle replay --init`";
-            return Err(refuse(format!("is not UTF-8 text: {fix}")));
+            let fix = "for a driver, write one with `porbeagle replay --init DRIVER SCRIPT.toml`";
+            return Err(refuse(format!("is a binary file, and not a script: {fix}")));
         }
         Self::read(&file, &text, Files::Folder(path.parent().unwrap_or(path).into()), wanted, None)
     }

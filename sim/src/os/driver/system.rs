@@ -240,6 +240,10 @@ impl<A: Seated> System<A> for Host {
         if let Journalling::Record(journal) = &self.run.options.journal {
             journal.keep(Ok(Log::default()));
         }
+        if self.replay.script.steps[0].steps.is_empty() {
+            let message = "The script has no steps, so nothing ran. Add a [[step]] with a `call`.";
+            self.run.notes.push(Note { message: message.into(), address: None });
+        }
         recording.notes.append(&mut self.run.notes);
         // The script's own frame is no part of the driver's stack.
         recording.stack.retain(|&address| address != RETURN);

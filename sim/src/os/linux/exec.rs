@@ -176,7 +176,7 @@ fn load(
     Ok((launch, space))
 }
 
-const TOO_LARGE: &str = "needs more memory than a guest may have: make its data smaller";
+const TOO_LARGE: &str = "needs more memory than a guest may have: raise --max-memory";
 
 /// Maps `program`, and its loader if it names one.
 fn map_image(
