@@ -57,6 +57,11 @@ def measure(command: Command) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, megabytes, count)
 
 
+def least(repeats: int, measurement: Callable[[], Cost]) -> Cost:
+    """Whatever else the host does can only add time."""
+    return min((measurement() for _ in range(repeats)), key=lambda it: it.seconds)
+
+
 @dataclass(frozen=True)
 class Bench:
     porbeagle: Path
@@ -124,14 +129,13 @@ class Bench:
         options = ("--cpu", CPU[abi], "--fidelity", fidelity, *options)
         return measure([self.porbeagle, "run", *options, "--", *guest])
 
-    def ratios(self, scale: int) -> None:
+    def ratios(self, scale: int, repeats: int) -> None:
         inputs = {name: self.arguments(name, scale) for name in PROGRAMS}
 
         @functools.cache
         def peer(fidelity: str, name: str) -> Cost:
-            return measure(
-                ["valgrind", *PEER[fidelity], self.program("x86_64", name), *inputs[name]]
-            )
+            guest = [self.program("x86_64", name), *inputs[name]]
+            return least(repeats, lambda: measure(["valgrind", *PEER[fidelity], *guest]))
 
         print(
             "| Fidelity | Guest | bzip2 | Lua | cjpeg | Geometric mean |\n|---|---|--:|--:|--:|--:|"
@@ -140,7 +144,8 @@ class Bench:
             cells, ratios = [], []
             for name in PROGRAMS:
                 guest = [self.program(abi, name), *inputs[name]]
-                cost = self.ours(abi, fidelity, guest, "--json", "report.json")
+                once = functools.partial(self.ours, abi, fidelity, guest, "--json", "report.json")
+                cost = least(repeats, once)
                 ratios.append(cost.seconds / peer(fidelity, name).seconds)
                 cells.append(f"{ratios[-1]:.1f} ({cost.instructions / cost.seconds / 1e6:.0f})")
             mean = statistics.geometric_mean(ratios)
@@ -149,8 +154,8 @@ class Bench:
     def start_up(self) -> None:
         guest, native = ([self.program(abi, "strain")] for abi in ("ppc32", "x86_64"))
         peer: Command = ["valgrind", *PEER["cycle"], *native]
-        ours = min(self.ours("ppc32", "cycle", guest).seconds for _ in range(10))
-        theirs = min(measure(peer).seconds for _ in range(10))
+        ours = least(30, lambda: self.ours("ppc32", "cycle", guest)).seconds
+        theirs = least(30, lambda: measure(peer)).seconds
         print(f"A trivial program: {1000 * ours:.0f} ms, {ours / theirs:.2f} of Callgrind's time")
 
     def growth(self) -> None:
@@ -177,6 +182,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=("ratios", "start-up", "growth"))
     parser.add_argument("--scale", type=int, default=16, help="the size of the inputs")
+    parser.add_argument("--repeats", type=int, default=2, help="the runs for each ratio")
     parser.add_argument("--porbeagle", type=Path, default=PORBEAGLE)
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/porbeagle-speed")
     args = parser.parse_args()
@@ -184,7 +190,7 @@ def main() -> None:
     parts: dict[str, Callable[[], None]] = {
         "start-up": bench.start_up,
         "growth": bench.growth,
-        "ratios": functools.partial(bench.ratios, args.scale),
+        "ratios": functools.partial(bench.ratios, args.scale, args.repeats),
     }
     for name, part in parts.items():
         if args.only in (None, name):
