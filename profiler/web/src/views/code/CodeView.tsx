@@ -188,7 +188,7 @@ export function CodeView({ params }: ViewProps): VNode {
             columns={[
               {
                 title: "Self",
-                width: 58,
+                width: 64,
                 kind: "figure",
                 cell: (it) => (it.row.isSimulated ? percent(it.cost, whole) : "–"),
               },

@@ -67,7 +67,7 @@ export function Pane({ isSource, rows, code, by, selected, onSelect, isLinked }:
   const share: Column<Costed> = {
     title: "Self",
     hint: "Its share of the count in the whole run",
-    width: 58,
+    width: 64,
     kind: "figure",
     cell: (row) =>
       cost(row) > 0 && <span title={exact(cost(row))}>{percent(cost(row), whole)}</span>,
@@ -79,7 +79,7 @@ export function Pane({ isSource, rows, code, by, selected, onSelect, isLinked }:
           {
             title: "Why",
             hint: "The causes of its cycles",
-            width: 138,
+            width: 150,
             cell: (row) => <Why causes={row.cost.causes} />,
           },
         ];

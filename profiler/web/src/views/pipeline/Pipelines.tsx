@@ -107,7 +107,7 @@ export function Pipelines({ params }: ViewProps): VNode {
             {
               title: "Self",
               hint: "Without the loops within it",
-              width: 58,
+              width: 64,
               kind: "figure",
               cell: (it) => percent(it.cycles, whole),
             },
