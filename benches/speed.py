@@ -45,7 +45,7 @@ class Cost:
 def measure(command: Command) -> Cost:
     """Run it in an empty folder, where Porbeagle may leave report.json."""
     with tempfile.TemporaryDirectory() as folder, open(Path(folder, "output"), "wb") as output:
-        # A child of this process would start from its peak memory, so a small program measures that.
+        # A child of this process would start from its peak memory, so time(1) measures that.
         timed: Command = ["time", "--format=%M", "--output=kilobytes", *command]
         child = subprocess.Popen(timed, cwd=folder, stdout=output, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(child.pid, 0)

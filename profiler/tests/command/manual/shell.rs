@@ -31,7 +31,7 @@ int main(void) { return checksum(1); }
 ";
 
 const TEXTS: &[(&str, &str)] = &[
-    (SOURCE, "hello.c player.c program.c work.c old/src/bench.c new/src/bench.c"),
+    (SOURCE, "hello.c player.c program.c old/src/bench.c new/src/bench.c"),
     ("li r3,100; mtctr r3; 1: addi r3,r3,-1; bdnz 1b\n", "loop.s"),
 ];
 
