@@ -34,7 +34,11 @@ fn build((prefix, ..): Target, source: &str, folder: &Path) -> PathBuf {
 
 fn under_qemu((prefix, qemu, cpu): Target, program: &Path) -> String {
     let mut qemu = Command::new(qemu);
-    qemu.args(["-cpu", cpu, "-L", &format!("/usr/{prefix}-linux-gnu")]).arg(program);
+    let root = format!("/usr/{prefix}-linux-gnu");
+    // The host's ld.so.cache may name a 32-bit C library of another version than the loader's, and
+    // the two together hang.
+    qemu.args(["-cpu", cpu, "-L", &root, "-E", &format!("LD_LIBRARY_PATH={root}/lib")])
+        .arg(program);
     String::from_utf8(qemu.output().unwrap().stdout).unwrap()
 }
 
