@@ -123,10 +123,22 @@ impl Failure {
 /// Runs the `porbeagle` command with this process's arguments.
 pub fn main() -> ExitCode {
     let arguments = definition().try_get_matches().and_then(|it| Arguments::from_arg_matches(&it));
-    let Arguments { command, file_limit } =
-        arguments.unwrap_or_else(|error| with_tip(error).exit());
+    let outcome = match arguments {
+        Ok(arguments) => execute(arguments),
+        Err(error) if error.use_stderr() => with_tip(error).exit(),
+        // This is the help or the version, and clap would not report a failure to write it.
+        Err(text) => terminal::answer(&text.render().ansi().to_string()),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|failure| {
+        terminal::tell(&format!("{BAD}porbeagle:{BAD:#} {}\n", printable(&failure.message)));
+        failure.details.iter().for_each(|line| terminal::tell(&(printable(line) + "\n")));
+        failure.status
+    }))
+}
+
+fn execute(Arguments { command, file_limit }: Arguments) -> Result<u8, Failure> {
     file_limit.apply();
-    let outcome = match command {
+    match command {
         Command::Run(run) => run.execute(),
         Command::Replay(replay) => replay.execute(),
         Command::Demo(demo) => demo.execute(),
@@ -142,10 +154,5 @@ pub fn main() -> ExitCode {
         Command::Chud(chud) => chud.execute(),
         Command::Completions(completions) => completions.execute(),
         Command::Man(man) => man.execute(),
-    };
-    ExitCode::from(outcome.unwrap_or_else(|failure| {
-        terminal::tell(&format!("{BAD}porbeagle:{BAD:#} {}\n", printable(&failure.message)));
-        failure.details.iter().for_each(|line| terminal::tell(&(printable(line) + "\n")));
-        failure.status
-    }))
+    }
 }

@@ -66,6 +66,8 @@ fn the_shells_complete_commands_options_and_values() {
         ("porbeagle run --fid", "--fidelity"),
         ("porbeagle run --mode sys", "system-trace"),
         ("porbeagle sweep --cpu cor", "core2"),
+        ("porbeagle demo strad", "straddle"),
+        ("porbeagle demo memc", "memcpy"),
         ("porbeagle demo driver --fix", "--fixed"),
     ] {
         let bash = format!(

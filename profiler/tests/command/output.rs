@@ -69,7 +69,7 @@ fn a_closed_stream_is_no_failure() {
 #[test]
 fn a_full_disk_is_a_failure_that_says_so() {
     let guest = Guest::new("exit 0");
-    for words in ["run -q -o /dev/full guest.s", "run -q --json - guest.s", "cpus"] {
+    for words in ["run -q -o /dev/full guest.s", "run -q --json - guest.s", "cpus", "--help"] {
         let full = std::fs::File::create("/dev/full").unwrap();
         let outcome =
             crate::support::Outcome::from(guest.command(words).stdout(full).output().unwrap());
