@@ -76,7 +76,7 @@ impl Trial {
             cpu.fpscr |= if random.one_in(4) { random.0.u32(..) & FPSCR_ENABLES } else { 0 };
             machine
         });
-        Self { instruction, uses: instruction.uses(), before, other: other.cpu }
+        Self { instruction, uses: instruction.uses().into_vec(), before, other: other.cpu }
     }
 
     fn declared(&self, role: fn(Role) -> bool) -> impl Fn(&Register) -> bool {

@@ -40,7 +40,7 @@ impl Kind {
     }
 
     /// Refuses a file of this many bytes, if that is too many.
-    pub fn admit(self, size: u64) -> Result<(), Unread> {
+    pub(crate) fn admit(self, size: u64) -> Result<(), Unread> {
         if size <= self.limit() { Ok(()) } else { Err(Unread::TooLarge(self.limit())) }
     }
 

@@ -35,7 +35,7 @@ impl Default for Journal {
 
 impl Journal {
     /// The most bytes that a default journal holds.
-    pub const USUAL_LIMIT: u64 = 1 << 30;
+    pub(crate) const USUAL_LIMIT: u64 = 1 << 30;
 
     /// An empty journal. A run that needs more than `bytes` goes on, and leaves it incomplete.
     pub fn with_limit(bytes: u64) -> Self {

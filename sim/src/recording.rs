@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use enum_map::{Enum, EnumMap};
+use enum_map::{Enum, EnumArray, EnumMap};
 use serde::{Deserialize, Serialize};
 
 use crate::memory::PAGE_SIZE;
@@ -118,9 +118,7 @@ impl Site {
         causes: EnumMap<Cause, u64>,
     ) -> Self {
         events[Event::Cycles] = causes.values().sum();
-        let events = events.into_iter().filter(|(_, count)| *count > 0).collect();
-        let causes = causes.into_iter().filter(|(_, cycles)| *cycles > 0).collect();
-        Self { address, marked, events, causes }
+        Self { address, marked, events: nonzero(&events), causes: nonzero(&causes) }
     }
 
     /// How often each event happened here.
@@ -139,6 +137,12 @@ impl Site {
     pub fn causes(&self) -> impl Iterator<Item = (Cause, u64)> {
         self.causes.iter().copied()
     }
+}
+
+fn nonzero<K: EnumArray<u64>>(counts: &EnumMap<K, u64>) -> Box<[(K, u64)]> {
+    let mut pairs = Vec::with_capacity(counts.values().filter(|&&count| count > 0).count());
+    pairs.extend(counts.iter().map(|(key, &count)| (key, count)).filter(|it| it.1 > 0));
+    pairs.into()
 }
 
 /// What a row of a profile stands for.

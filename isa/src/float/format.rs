@@ -62,7 +62,7 @@ impl Format {
 
     /// Whether `number` is too small to be normal in this format, and not zero.
     #[inline]
-    pub fn is_tiny(self, number: Number) -> bool {
+    pub(crate) fn is_tiny(self, number: Number) -> bool {
         number.exponent().is_some_and(|exponent| exponent < self.min_exponent())
     }
 

@@ -69,7 +69,7 @@ pub fn multiply(a: f64, b: f64) -> Option<Nearest> {
 
 /// `a × b + c`, rounded once. The error is from Boldo and Muller's ErrFma algorithm.
 #[inline(always)]
-pub fn multiply_add(a: f64, b: f64, c: f64) -> Option<Nearest> {
+pub(crate) fn multiply_add(a: f64, b: f64, c: f64) -> Option<Nearest> {
     moderate([a, b, c]).then(|| {
         let value = a.mul_add(b, c);
         let (product, product_error) = two_product(a, b);

@@ -9,25 +9,25 @@ pub mod msr {
     /// 64-bit mode.
     pub const SF: u64 = 1 << 63;
     /// The vector unit is available.
-    pub const VEC: u64 = 0x0200_0000;
+    pub(crate) const VEC: u64 = 0x0200_0000;
     /// External interrupts are enabled.
     pub const EE: u64 = 0x8000;
     /// User ("problem") state.
     pub const PR: u64 = 0x4000;
     /// The floating-point unit is available.
-    pub const FP: u64 = 0x2000;
+    pub(crate) const FP: u64 = 0x2000;
     /// Machine checks are enabled.
     pub const ME: u64 = 0x1000;
     /// FE0 and FE1: with either set, enabled floating-point exceptions trap.
     pub const FE: u64 = 0x0900;
     /// Instruction addresses are translated.
-    pub const IR: u64 = 0x20;
+    pub(crate) const IR: u64 = 0x20;
     /// Data addresses are translated.
-    pub const DR: u64 = 0x10;
+    pub(crate) const DR: u64 = 0x10;
     /// The performance monitor mark.
     pub const PMM: u64 = 0x4;
     /// Interrupts are recoverable.
-    pub const RI: u64 = 0x2;
+    pub(crate) const RI: u64 = 0x2;
     /// What a 32-bit user program runs with.
     pub const USER: u64 = VEC | EE | PR | FP | ME | IR | DR | RI;
 }
@@ -212,7 +212,7 @@ impl Cpu {
 
     /// One bit of the condition register; bit 0 is cr0's "less than".
     #[inline]
-    pub fn condition_bit(&self, bit: usize) -> bool {
+    pub(crate) fn condition_bit(&self, bit: usize) -> bool {
         self.cr[bit / 4] & (8 >> (bit % 4)) != 0
     }
 

@@ -16,7 +16,7 @@ mod word;
 
 pub use class::Class;
 pub use cpu::{Cpu, Feature, Model, msr, vscr};
-pub use registers::{Register, Role, Use};
+pub use registers::{Register, Role, Use, Uses};
 pub use syntax::{Assembly, AssemblyError, Section, Simplified, Symbol, assemble, disassemble};
 pub use table::{Field, Instruction, Operation, Part, Row, Suffix, rows};
 pub use trap::Trap;

@@ -1,5 +1,7 @@
 //! Which registers an instruction reads and writes, worked out from its row.
 
+use smallvec::SmallVec;
+
 use super::{Instruction, Part, Suffix, Word, spr};
 
 /// A piece of state that instructions can depend on separately.
@@ -75,10 +77,13 @@ pub struct Use {
     pub role: Role,
 }
 
+/// All those of one instruction.
+pub type Uses = SmallVec<[Use; 8]>;
+
 impl Instruction {
     /// Every register that this instruction can read or write. The mode bits of MSR are left out.
-    pub fn uses(&self) -> Vec<Use> {
-        let mut uses = Vec::new();
+    pub fn uses(&self) -> Uses {
+        let mut uses = Uses::new();
         for part in self.row().parts {
             declare(*part, self.word(), &mut |register, role| uses.push(Use { register, role }));
         }

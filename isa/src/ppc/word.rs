@@ -49,13 +49,13 @@ impl Word {
 
     /// The target condition register field.
     #[inline]
-    pub const fn bf(self) -> usize {
+    pub(crate) const fn bf(self) -> usize {
         self.bits(6, 8) as usize
     }
 
     /// The source condition register field.
     #[inline]
-    pub const fn bfa(self) -> usize {
+    pub(crate) const fn bfa(self) -> usize {
         self.bits(11, 13) as usize
     }
 
@@ -79,7 +79,7 @@ impl Word {
 
     /// The OE bit: record overflow in XER.
     #[inline]
-    pub const fn oe(self) -> bool {
+    pub(crate) const fn oe(self) -> bool {
         self.bit(21)
     }
 

@@ -43,7 +43,7 @@ pub struct Segment {
 
 impl Segment {
     /// The place of CS in [`Cpu::segments`], which is in the order of the encoding.
-    pub const CS: usize = 1;
+    pub(crate) const CS: usize = 1;
     /// The place of FS.
     pub const FS: usize = 4;
     /// The place of GS.

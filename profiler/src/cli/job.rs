@@ -1,6 +1,7 @@
 //! One run, from choosing the machine to writing the reports.
 
 use std::cell::LazyCell;
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -132,7 +133,8 @@ impl Job {
         if is_kept {
             self.sources.keep_text(&mut record, origin);
         }
-        let mut profile = self.presentation.profile(record)?;
+        // The process ends next, and freeing a profile piece by piece would only delay that.
+        let mut profile = ManuallyDrop::new(self.presentation.profile(record)?);
         bursts.give_to(&mut profile);
         if let Some(what_if) = what_if {
             what_if.measure(

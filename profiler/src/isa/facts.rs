@@ -1,5 +1,7 @@
 //! What an instruction computes, and from what, in terms that suit any instruction set.
 
+use smallvec::SmallVec;
+
 /// The kinds of work about which there is something to say.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -80,8 +82,8 @@ impl Operand {
 pub struct Facts {
     pub kind: Kind,
     /// Those of its address included. The x87 stack is left out.
-    pub reads: Vec<Register>,
-    pub writes: Vec<Register>,
+    pub reads: SmallVec<[Register; 8]>,
+    pub writes: SmallVec<[Register; 8]>,
     pub operand: Option<Operand>,
     /// The register to which it adds a constant, and that constant.
     pub step: Option<(Register, i64)>,

@@ -22,20 +22,19 @@ pub fn of(instruction: Instruction, access: Option<Access>) -> Facts {
         return Facts::default();
     }
     let having = |wanted: fn(Role) -> bool| {
-        let uses = uses.iter().filter(|it| wanted(it.role));
-        Vec::from_iter(uses.filter_map(|it| register(it.register)))
+        uses.iter().filter(move |it| wanted(it.role)).filter_map(|it| register(it.register))
     };
-    let data = having(|role| matches!(role, Role::Result | Role::Merged | Role::StoreData));
-    let operand = access.zip(data.first()).and_then(|(it, data)| operand(instruction, it, data.0));
+    let data = having(|role| matches!(role, Role::Result | Role::Merged | Role::StoreData)).next();
+    let operand = access.zip(data).and_then(|(it, data)| operand(instruction, it, data.0));
     let adds = instruction.row().mnemonic == "addi" && word.rt() == word.ra() && word.ra() != 0;
-    let step = match (having(|role| role == Role::UpdatedBase).first(), operand) {
-        (Some(&base), Some(Operand { index: None, offset, .. })) => Some((base, offset)),
+    let step = match (having(|role| role == Role::UpdatedBase).next(), operand) {
+        (Some(base), Some(Operand { index: None, offset, .. })) => Some((base, offset)),
         _ => adds.then(|| (general(word.ra()), word.si() as i64)),
     };
     Facts {
         kind: kind(instruction),
-        reads: having(Role::reads),
-        writes: having(Role::writes),
+        reads: having(Role::reads).collect(),
+        writes: having(Role::writes).collect(),
         operand,
         step,
         is_vector: uses.iter().any(|it| matches!(it.register, ppc::Register::Vr(_))),

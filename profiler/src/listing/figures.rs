@@ -16,7 +16,9 @@ pub fn machine(profile: &Profile) -> Option<Machine> {
     let namesake = Machine::built_in(&profile.machine.name).ok().filter(|it| distance(it) == 0);
     let all = Machine::built_in_names().filter_map(|names| Machine::built_in(names[0]).ok());
     let base = namesake.or_else(|| all.min_by_key(distance))?;
-    let settings = base.parameters().filter_map(|it| saved.get_key_value(it.key()));
+    let settings = base
+        .parameters()
+        .filter_map(|it| saved.get_key_value(it.key()).filter(|(_, value)| **value != it.value()));
     let settings = Vec::from_iter(settings.map(|(key, value)| (key.as_str(), value.as_str())));
     base.with(settings).ok()
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use addr2line::gimli::{self, DwarfSections, EndianSlice, RunTimeEndian};
 use addr2line::{Context, Location};
 use object::{Object, ObjectKind, ObjectSection};
+use rangemap::RangeSet;
 
 use super::relocate::Placement;
 use super::{Frame, SourceLine, SourceMap};
@@ -26,10 +27,14 @@ pub fn lines(
     let Ok(context) = Context::from_dwarf(dwarf) else { return Default::default() };
     let (map, known, strings, found) = Default::default();
     let mut reader = LineReader { context: &context, map, known, strings, found };
-    let mut is_sound = true;
+    let (mut is_sound, mut read) = (true, RangeSet::new());
     for (range, slide) in ranges {
-        if range.end - range.start > 1 || reader.map.line(range.start).is_none() {
-            is_sound &= reader.add(range, slide).is_ok();
+        let is_known = |address| read.contains(&address) || reader.map.line(address).is_some();
+        if range.end - range.start > 1 || !is_known(range.start) {
+            match reader.add(range.clone(), slide) {
+                Ok(()) => read.extend((!range.is_empty()).then_some(range)),
+                Err(_) => is_sound = false,
+            }
         }
     }
     (reader.map, is_sound)

@@ -174,25 +174,21 @@ impl Ledger {
         });
         let (patterns, prefetches) = (patterns.collect(), prefetches.collect());
 
-        let sites = places.into_iter().map(|((address, marked), id)| {
+        let mut sites = Vec::from_iter(places.into_iter().map(|((address, marked), id)| {
             let common = &self.common[id.index()];
-            let rare = common.rare.checked_sub(1).map(|row| self.rare[row as usize]);
-            gather(address, marked, common, rare.into_iter().flatten().filter(|it| it.1 > 0))
-        });
-        (sites.filter(|site| !site.events.is_empty()).collect(), patterns, prefetches)
+            let rare = common.rare.checked_sub(1).map(|row| &self.rare[row as usize]);
+            gather(address, marked, common, rare)
+        }));
+        sites.retain(|site| !site.events.is_empty());
+        (sites, patterns, prefetches)
     }
 }
 
-fn gather(
-    address: u64,
-    marked: bool,
-    common: &Common,
-    rare: impl Iterator<Item = (Rare, u64)>,
-) -> Site {
+fn gather(address: u64, marked: bool, common: &Common, rare: Option<&EnumMap<Rare, u64>>) -> Site {
     let mut causes =
         EnumMap::from_fn(|cause: Cause| common.cycles.get(cause as usize).copied().unwrap_or(0));
     let mut events = Counts::default();
-    for (what, count) in rare {
+    for (what, &count) in rare.into_iter().flatten().filter(|it| *it.1 > 0) {
         match what {
             Rare::Cycles(cause) => causes[cause] = count,
             Rare::Event(event) => events[event] = count,

@@ -29,7 +29,8 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
         }
         memory.peek(address, &mut bytes);
 
-        let (mut operations, mut offsets, mut located) = (Vec::new(), Vec::new(), Vec::new());
+        let mut operations = Vec::with_capacity(BLOCK_LIMIT);
+        let mut located = Vec::with_capacity(BLOCK_LIMIT);
         let (mut size, mut exit, mut reads_clock) = (0, Flow::Next, false);
         while exit == Flow::Next && operations.len() < BLOCK_LIMIT && (size as u64) < limit {
             let here = address + size as u64;
@@ -50,7 +51,6 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
             }
             let is_plain = self.options.without_shortcuts;
             operations.push(if is_plain { A::plain(decoded.operation) } else { decoded.operation });
-            offsets.push(size as u16);
             size += usize::from(decoded.length);
             located.push(Located {
                 instruction: decoded.instruction,
@@ -66,6 +66,7 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
 
         memory.watch_code(address, size);
         self.code.insert(address | tag, &bytes[..size]);
+        let offsets = located.iter().map(|it| (it.address - address) as u16).collect();
         let patch =
             self.fixer.as_ref().and_then(|it| it.patch(&mut located, &self.cpu, &mut self.model));
         let mut block = Block {
@@ -73,7 +74,7 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
             mode: self.mode(),
             end: address + size as u64,
             last_address: located.last().map_or(address, |last| last.address),
-            operations: operations.into(),
+            operations: operations[..].into(),
             timing: self.model.lower(&located),
             patch,
             function,
@@ -89,7 +90,7 @@ impl<A: Architecture, M: Model<A>> Engine<'_, A, M> {
             successors: [0; 2],
             next_trial: u64::MAX,
             sites: located.iter().map(|instruction| instruction.site).collect(),
-            offsets: offsets.into(),
+            offsets,
         };
         if self.observer.is_timing() {
             self.loops.consider(&mut block);

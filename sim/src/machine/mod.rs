@@ -5,11 +5,12 @@ mod parameters;
 pub(crate) mod spec;
 pub(crate) mod validate;
 
-use crate::input;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use porbeagle_isa::{ppc, x86};
 
+use crate::input;
 use core::Core;
 use parameters::Parameters;
 pub use parameters::{Origin, Parameter};
@@ -30,6 +31,8 @@ const BUILT_IN: &[BuiltIn] = &[
     BuiltIn { names: &["970", "g5"], text: include_str!("../../machines/970.toml") },
     BuiltIn { names: &["core2"], text: include_str!("../../machines/core2.toml") },
 ];
+
+static PARSED: [OnceLock<Machine>; BUILT_IN.len()] = [const { OnceLock::new() }; _];
 
 /// The family of programs that a machine runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +69,7 @@ impl Machine {
     /// A built-in machine, by a name or alias in either letter case.
     pub fn built_in(name: &str) -> Result<Self, MachineError> {
         let is_wanted = |known: &&str| known.eq_ignore_ascii_case(name);
-        let Some(found) = BUILT_IN.iter().find(|machine| machine.names.iter().any(is_wanted))
+        let Some(index) = BUILT_IN.iter().position(|machine| machine.names.iter().any(is_wanted))
         else {
             let names: Vec<_> = Self::built_in_names().flatten().copied().collect();
             return Err(MachineError(format!(
@@ -74,7 +77,9 @@ impl Machine {
                 names.join(", ")
             )));
         };
-        Self::parse(found.names[0], found.text, true)
+        let BuiltIn { names, text } = BUILT_IN[index];
+        let parse = || Self::parse(names[0], text, true).expect("a built-in machine is valid");
+        Ok(PARSED[index].get_or_init(parse).clone())
     }
 
     /// A machine file: `base = "NAME"`, then the parameters that differ from that built-in machine.
@@ -216,7 +221,7 @@ impl Machine {
     }
 
     /// What `cpuid` reports.
-    pub fn x86_identity(&self) -> x86::Identity {
+    pub(crate) fn x86_identity(&self) -> x86::Identity {
         let Spec { cpu, clock, l1d, l1i, l2, .. } = &self.spec;
         x86::Identity {
             signature: cpu.version,

@@ -15,6 +15,8 @@
 //!
 //! The disassembler prints the first rule that gives the word, and skips those marked `~`.
 
+use std::collections::HashMap;
+
 use super::names::SPECIAL_REGISTERS;
 use crate::ppc::{Row, rows};
 
@@ -160,10 +162,11 @@ pub struct Simplified {
 impl Simplified {
     /// Every one, in the disassembler's order of preference.
     pub fn all() -> impl Iterator<Item = Self> {
-        rules().into_iter().map(|rule| Self::parse(&rule))
+        let rows = HashMap::from_iter(rows().map(|row| (row.mnemonic, row)));
+        rules().into_iter().map(move |rule| Self::parse(&rule, &rows))
     }
 
-    fn parse(rule: &str) -> Self {
+    fn parse(rule: &str, rows: &HashMap<&str, &'static Row>) -> Self {
         fn split(side: &str) -> (&str, &str) {
             side.trim().split_once(' ').unwrap_or((side.trim(), ""))
         }
@@ -172,7 +175,7 @@ impl Simplified {
         Self {
             name: name.trim_start_matches('~').into(),
             operands: operands.into(),
-            row: rows().find(|row| row.mnemonic == mnemonic).expect("a rule names a row"),
+            row: rows[mnemonic],
             fields: sums.split(',').map(String::from).collect(),
             shown: !name.starts_with('~'),
         }

@@ -64,13 +64,21 @@ pub struct Instruction {
     index: u8,
 }
 
-/// One instruction for each row, listed under its primary opcode.
-static BY_PRIMARY_OPCODE: LazyLock<[Vec<Instruction>; 64]> = LazyLock::new(|| {
-    let mut lists = [const { Vec::new() }; 64];
+/// The primary opcode, with four of the bits that every extended opcode has.
+fn opcode_key(word: Word) -> usize {
+    let primary = word.bits(0, 5);
+    let extended = if matches!(primary, 4 | 19 | 31 | 59 | 63) { word.bits(26, 29) } else { 0 };
+    (extended << 6 | primary) as usize
+}
+
+/// One instruction for each row, listed under its key.
+static BY_OPCODE: LazyLock<Vec<Vec<Instruction>>> = LazyLock::new(|| {
+    let mut lists = vec![Vec::new(); 1 << 10];
     for (family, rows) in (0..).zip(FAMILIES) {
         for (index, row) in (0..).zip(*rows) {
             let word = Word(row.pattern);
-            lists[word.bits(0, 5) as usize].push(Instruction { word, family, index });
+            debug_assert_eq!(opcode_key(word), opcode_key(Word(row.pattern | !row.mask)));
+            lists[opcode_key(word)].push(Instruction { word, family, index });
         }
     }
     lists
@@ -79,7 +87,7 @@ static BY_PRIMARY_OPCODE: LazyLock<[Vec<Instruction>; 64]> = LazyLock::new(|| {
 impl Instruction {
     /// Decodes a word that any supported processor has. Reserved bits must be zero.
     pub fn decode(word: u32) -> Option<Self> {
-        let candidates = &BY_PRIMARY_OPCODE[Word(word).bits(0, 5) as usize];
+        let candidates = &BY_OPCODE[opcode_key(Word(word))];
         let found = candidates.iter().find(|known| word & known.row().mask == known.word.0)?;
         Some(Self { word: Word(word), ..*found })
     }

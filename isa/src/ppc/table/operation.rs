@@ -32,6 +32,21 @@ const PLACES: [Option<(usize, usize)>; 512] = {
     places
 };
 
+/// The place of each row in `PLACES`, by its family and its index.
+static CHOICES: [[u16; 256]; FAMILIES.len()] = {
+    let (mut choices, mut choice) = ([[0; _]; _], 0);
+    while choice < PLACES.len() {
+        if let Some((family, index)) = PLACES[choice] {
+            choices[family][index] = choice as u16;
+        }
+        choice += 1;
+    }
+    choices
+};
+
+/// The place between the common rows and the rest, which holds none.
+const ILLEGAL: u16 = COMMON.len() as u16;
+
 /// An instruction with its recipe worked out and its handler chosen.
 #[derive(Clone, Copy)]
 pub struct Operation {
@@ -60,12 +75,11 @@ macro_rules! choose {
 impl Operation {
     /// The operation for `instruction`, or one that traps as illegal if there is none.
     pub fn new(instruction: Option<Instruction>) -> Self {
-        let place = instruction.map(|it| (it.family.into(), it.index.into()));
+        let choice = |it: Instruction| CHOICES[usize::from(it.family)][usize::from(it.index)];
         Self {
             recipe: instruction.map(Recipe::of).unwrap_or_default(),
             word: instruction.map_or(Word(0), |it| it.word),
-            choice: PLACES.iter().position(|&it| it == place).expect("every row has a place")
-                as u16,
+            choice: instruction.map_or(ILLEGAL, choice),
             class: instruction.map_or(Class::System, |it| it.row().class),
         }
     }

@@ -173,7 +173,8 @@ fn ops(profile: &Profile, scope: Scope, function: &FunctionRow) -> Option<Vec<Op
     };
     let mut addresses = Vec::from_iter(sites.take_while(is_own));
     addresses.dedup();
-    let ops = addresses.into_iter().filter_map(|address| {
+    let mut ops = Vec::with_capacity(addresses.len());
+    ops.extend(addresses.into_iter().filter_map(|address| {
         let bytes = profile.bytes(address);
         let decoded = profile.isa.decode(address, &bytes)?;
         let mut counts = Counts::default();
@@ -190,8 +191,8 @@ fn ops(profile: &Profile, scope: Scope, function: &FunctionRow) -> Option<Vec<Op
             counts,
             causes: profile.causes_in(address..=address, scope),
         })
-    });
-    Some(ops.collect())
+    }));
+    Some(ops)
 }
 
 fn add_figures(profile: &Profile, machine: &Machine, ops: &mut [Op]) {

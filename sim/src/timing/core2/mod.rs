@@ -176,21 +176,19 @@ impl Core for Pipeline {
 
     fn lower(&self, instructions: &[Located<Instruction>]) -> Block {
         let address = instructions[0].address;
-        let length = |located: &Located<Instruction>| {
-            located.instruction.map_or(1, |instruction| instruction.bytes().len() as u64)
-        };
         let operation = |located: &Located<Instruction>| Operation {
             description: describe::describe(located.instruction.as_ref(), &self.spec.timing),
             site: located.site,
             offset: (located.address - address) as u16,
-            length: length(located) as u8,
+            length: located.length,
             starts_line: located.address.is_multiple_of(self.line_bytes),
-            crosses_line: located.address % self.line_bytes + length(located) > self.line_bytes,
+            crosses_line: located.address % self.line_bytes + u64::from(located.length)
+                > self.line_bytes,
         };
         let last = &instructions[instructions.len() - 1];
         Block {
             address,
-            end: last.address + length(last),
+            end: last.address + u64::from(last.length),
             operations: instructions.iter().map(operation).collect(),
             can_fuse: matches!(
                 instructions,

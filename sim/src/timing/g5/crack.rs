@@ -1,7 +1,7 @@
 //! Turns each instruction into IOPs, once for each block. An IOP reads at most two general
 //! registers and writes one: two IOPs make a cracked instruction, and more a microcoded one.
 
-use porbeagle_isa::ppc::{Class, Instruction, Register, Role, Use, Word, spr};
+use porbeagle_isa::ppc::{Class, Instruction, Register, Role, Use, Uses, Word, spr};
 
 use super::completion::Pool;
 use super::iop::{CARRY, Iop, Operation, Place, SCRATCH, Unit, Work, at_permute};
@@ -52,7 +52,7 @@ fn is_condition(used: &Use) -> bool {
 struct Cracker<'a> {
     word: Word,
     mnemonic: &'static str,
-    uses: Vec<Use>,
+    uses: Uses,
     t: &'a Timings,
 }
 
