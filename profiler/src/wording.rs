@@ -1,7 +1,7 @@
 //! Figures and causes as people read them.
 
 use indicatif::HumanCount;
-use porbeagle_sim::{CacheLevel, Cause, Event, Fidelity, Trait};
+use porbeagle_sim::{CacheLevel, Cause, Event, Trait};
 
 /// `1,234,567`.
 pub fn exact(count: u64) -> String {
@@ -119,18 +119,9 @@ pub fn runs(runs: u64, is_mean: bool) -> Option<String> {
         .then(|| format!("the {} of {} runs", if is_mean { "mean" } else { "sum" }, exact(runs)))
 }
 
-/// What JSON and the command line call an event or a cause: `L1dMisses` is `l1d_misses`.
+/// What JSON and the command line call an event, a cause or a fidelity: `L1dMisses` is `l1d_misses`.
 pub fn key(variant: impl std::fmt::Debug) -> String {
     heck::AsSnakeCase(format!("{variant:?}")).to_string()
-}
-
-/// The fidelity as `--fidelity` spells it.
-pub fn fidelity(fidelity: Fidelity) -> &'static str {
-    match fidelity {
-        Fidelity::Count => "count",
-        Fidelity::Cache => "cache",
-        Fidelity::Cycle => "cycle",
-    }
 }
 
 /// What goes before "cache".

@@ -11,6 +11,7 @@ use crate::{Experiment, Journalling, Librarian};
 /// How much of the machine is simulated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Fidelity {
     /// Instructions and calls.
     Count,
@@ -23,6 +24,7 @@ pub enum Fidelity {
 
 /// What drives the clocks that a guest can read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Clock {
     /// Simulated cycles. A fidelity that has none uses instructions.
     #[default]

@@ -25,7 +25,7 @@ impl Profile {
             return Ok(());
         }
         let (had, needed) = (
-            wording::fidelity(self.fidelity),
+            wording::key(self.fidelity),
             if event == Event::Cycles { "cycle" } else { "cache or cycle" },
         );
         Err(format!(

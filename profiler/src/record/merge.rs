@@ -37,7 +37,7 @@ pub(super) fn join<T, K: Ord>(
 impl Record {
     /// Why the counts of `other` do not measure the same thing as these, if they do not.
     pub fn mismatch(&self, other: &Self) -> Option<String> {
-        let [ours, theirs] = [self.fidelity, other.fidelity].map(wording::fidelity);
+        let [ours, theirs] = [self.fidelity, other.fidelity].map(wording::key);
         match self.machine.difference(&other.machine) {
             Some(difference) => Some(format!("they are from different machines: {difference}")),
             None => (ours != theirs)

@@ -41,7 +41,7 @@ pub fn write(
         "cpu": profile.machine.name,
         "clock_mhz": profile.machine.megahertz,
         "settings": profile.machine.settings,
-        "fidelity": wording::fidelity(profile.fidelity),
+        "fidelity": wording::key(profile.fidelity),
         "mode": mode.name(),
         "runs": profile.runs,
         "is_mean": profile.is_mean,

@@ -50,7 +50,7 @@ fn side(profile: &Profile) -> Value {
         "program": profile.program,
         "cpu": profile.machine.name,
         "settings": profile.machine.settings,
-        "fidelity": wording::fidelity(profile.fidelity),
+        "fidelity": wording::key(profile.fidelity),
         "exit_status": profile.exit_status(),
         "runs": profile.runs,
         "is_mean": profile.is_mean,

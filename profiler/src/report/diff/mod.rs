@@ -50,7 +50,7 @@ impl Row {
 
 /// `bzip2 on 7447a at cycle fidelity`.
 pub fn describe(profile: &Profile) -> String {
-    let (machine, fidelity) = (&profile.machine, wording::fidelity(profile.fidelity));
+    let (machine, fidelity) = (&profile.machine, wording::key(profile.fidelity));
     let settings = machine.settings.iter().map(|(key, value)| format!(", {key}={value}"));
     let runs =
         wording::runs(profile.runs, profile.is_mean).map_or(String::new(), |it| format!(", {it}"));

@@ -33,7 +33,7 @@ pub fn overview(profile: &Profile, advice: &[Advisory]) -> Value {
     json!({
         "program": profile.program,
         "instructionSet": profile.isa.name(),
-        "fidelity": wording::fidelity(profile.fidelity),
+        "fidelity": wording::key(profile.fidelity),
         "mode": profile.mode.name(),
         "runs": profile.runs,
         "machine": {

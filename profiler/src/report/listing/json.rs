@@ -20,7 +20,7 @@ pub fn render(profile: &Profile, listings: &[Listing]) -> String {
         "instruction_set": profile.isa.name(),
         "cpu": profile.machine.name,
         "settings": profile.machine.settings,
-        "fidelity": wording::fidelity(profile.fidelity),
+        "fidelity": wording::key(profile.fidelity),
         "mode": profile.mode.name(),
         "functions": Value::from_iter(listings.iter().map(|it| function(profile, it))),
     });

@@ -129,7 +129,7 @@ fn heading(rows: &[Row]) -> String {
         "{}{cpu}: {} at {} fidelity{}",
         first.program,
         counted(rows.len() as u64, "combination"),
-        wording::fidelity(first.fidelity),
+        wording::key(first.fidelity),
         piece.unwrap_or_default()
     )
 }

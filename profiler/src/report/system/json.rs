@@ -280,7 +280,7 @@ pub fn table(
         "format": FORMAT,
         "program": profile.program,
         "cpu": profile.machine.name,
-        "fidelity": wording::fidelity(profile.fidelity),
+        "fidelity": wording::key(profile.fidelity),
         "clock": if trace.counts_cycles { "cycles" } else { "instructions" },
         "dropped_records": trace.dropped.map_or(0, |it| it.count),
     });

@@ -37,7 +37,7 @@ pub fn remarks(profile: &Profile) -> Vec<String> {
                 Some("Count fidelity: no cycles, caches or branch prediction.".into())
             }
             Fidelity::Cache => Some("Cache fidelity: no cycles.".into()),
-            Fidelity::Cycle => None,
+            _ => None,
         },
         wording::runs(profile.runs, profile.is_mean).map(|runs| format!("Every count is {runs}.")),
         (before > 0).then(|| {

@@ -124,7 +124,7 @@ pub fn json(profile: &Profile, view: &View) -> Result<String, serde_json::Error>
         ("format", json!(FORMAT)),
         ("program", json!(profile.program)),
         ("cpu", json!(profile.machine.name)),
-        ("fidelity", json!(wording::fidelity(profile.fidelity))),
+        ("fidelity", json!(wording::key(profile.fidelity))),
         ("view", json!(key(view.options.shape))),
         ("by", json!(name(profile, view.options.by))),
         ("group", json!(key(view.options.group))),

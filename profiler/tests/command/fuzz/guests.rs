@@ -100,7 +100,7 @@ impl Writer {
             }
             Arch::Ppc | Arch::Ppc64 => self.numbers(4, &[lis | high, ori | low]),
             Arch::I386 => self.bytes(&[0xb8 + register]).words(&[value]),
-            Arch::X86_64 => self.bytes(&[0x48 + register / 8, 0xb8 + register % 8]).words(&[value]),
+            _ => self.bytes(&[0x48 + register / 8, 0xb8 + register % 8]).words(&[value]),
         }
     }
 
@@ -117,7 +117,7 @@ impl Writer {
         let (number, registers, instruction): (_, _, &[u8]) = match self.arch {
             Arch::Ppc | Arch::Ppc64 => (numbers[0], [3, 4, 5, 6, 7, 8], &[0x44, 0, 0, 2]),
             Arch::I386 => (numbers[1], [3, 1, 2, 6, 7, 5], &[0xcd, 0x80]),
-            Arch::X86_64 => (numbers[2], [7, 6, 2, 10, 8, 9], &[0x0f, 0x05]),
+            _ => (numbers[2], [7, 6, 2, 10, 8, 9], &[0x0f, 0x05]),
         };
         for (register, &argument) in registers.into_iter().zip(arguments) {
             self.set(register, argument);
@@ -146,7 +146,7 @@ impl Writer {
             Arch::Ppc => (20, 0),
             Arch::Ppc64 => (21, 2),
             Arch::I386 => (3, 0),
-            Arch::X86_64 => (62, 0),
+            _ => (62, 0),
         };
         let (is_wide, order) = (self.arch.is_64_bit(), 1 + u8::from(self.is_powerpc()));
         let (header, entry) = if is_wide { (64, 56) } else { (52, 32) };
@@ -165,7 +165,7 @@ impl Writer {
         let (registers, stack) = match self.arch {
             Arch::Ppc | Arch::Ppc64 => (12, 1),
             Arch::I386 => (8, 4),
-            Arch::X86_64 => (16, 4),
+            _ => (16, 4),
         };
         let mask = SLOT_SIZE * (SLOT_COUNT - 1);
         self.at(DISPATCHER);

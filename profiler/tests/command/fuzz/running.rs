@@ -18,7 +18,7 @@ pub fn machine_for(random: &mut Random, arch: Arch) -> &'static Machine {
     let suits = |machine: &&Machine| match arch {
         Arch::Ppc => machine.instruction_set() == InstructionSet::PowerPc,
         Arch::Ppc64 => machine.name() == "970",
-        Arch::I386 | Arch::X86_64 => machine.instruction_set() == InstructionSet::X86,
+        _ => machine.instruction_set() == InstructionSet::X86,
     };
     random.pick(&Vec::from_iter(MACHINES.iter().filter(suits)))
 }

@@ -18,7 +18,7 @@ pub const ARCHES: [Arch; 4] = [Arch::Ppc, Arch::Ppc64, Arch::I386, Arch::X86_64]
 pub fn returning(arch: Arch, name: &str, value: u8) -> String {
     match arch {
         Arch::Ppc | Arch::Ppc64 => format!("export {name}; li r3,{value}; blr\n"),
-        Arch::I386 | Arch::X86_64 => format!("export {name}; result {value}; ret\n"),
+        _ => format!("export {name}; result {value}; ret\n"),
     }
 }
 
@@ -26,7 +26,7 @@ pub fn returning(arch: Arch, name: &str, value: u8) -> String {
 pub fn calling(arch: Arch, callee: &str) -> String {
     match arch {
         Arch::Ppc | Arch::Ppc64 => format!("export main; enter; bl {callee}; leave\n"),
-        Arch::I386 | Arch::X86_64 => format!("export main; call {callee}; ret\n"),
+        _ => format!("export main; call {callee}; ret\n"),
     }
 }
 

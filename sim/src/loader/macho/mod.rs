@@ -25,6 +25,7 @@ pub const SUBTYPE_970: u32 = 100;
 
 /// What a program, or a slice of a universal file, was built for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Cpu {
     /// 32-bit PowerPC.
     Ppc,

@@ -19,7 +19,7 @@ impl Bytes {
     pub fn number(&mut self, value: u64, size: usize) -> &mut Self {
         match self.arch {
             Arch::Ppc | Arch::Ppc64 => self.raw(&value.to_be_bytes()[8 - size..]),
-            Arch::I386 | Arch::X86_64 => self.raw(&value.to_le_bytes()[..size]),
+            _ => self.raw(&value.to_le_bytes()[..size]),
         }
     }
 

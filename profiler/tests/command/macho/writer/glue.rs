@@ -112,7 +112,7 @@ impl Image {
             Arch::Ppc if self.file_type == EXECUTE => 16,
             Arch::Ppc | Arch::Ppc64 => 32,
             Arch::I386 => 5,
-            Arch::X86_64 => 6,
+            _ => 6,
         }
     }
 
@@ -164,7 +164,7 @@ impl Image {
             Arch::Ppc => r"P=4; .macro pointer to; .long \to; .endm",
             Arch::Ppc64 => r"P=8; .macro pointer to; .quad \to; .endm",
             Arch::I386 => r"P=4; .macro pointer to; dword \to; .endm",
-            Arch::X86_64 => r"P=8; .macro pointer to; dword \to; dword (\to)>>32; .endm",
+            _ => r"P=8; .macro pointer to; dword \to; dword (\to)>>32; .endm",
         };
         let macros = if self.is_powerpc() { POWERPC } else { X86 };
         let mut all = format!(".Lheader={header}; {pointer}{macros}{COMMON}").replace('\n', ";");

@@ -234,7 +234,7 @@ impl Image {
                 Arch::Ppc => (1, 40, 0),
                 Arch::Ppc64 => (5, 38, 0),
                 Arch::I386 => (1, 16, 10),
-                Arch::X86_64 => (4, 21, 16),
+                _ => (4, 21, 16),
             };
             let mut state = vec![0; count];
             state[counter] = address("start");
