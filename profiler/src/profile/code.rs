@@ -59,12 +59,15 @@ impl Profile {
             };
             match flow {
                 Flow::Branch(branch) => {
-                    if branch.conditional || branch.kind == BranchKind::Call {
+                    let function = |address| self.rows.index_of(address);
+                    let is_local = |other: &u64| function(*other) == function(address);
+                    // A call that ends its function does not return.
+                    if branch.conditional || branch.kind == BranchKind::Call && is_local(&next) {
                         pending.push(next);
                     }
-                    // A jump through a table may go anywhere.
+                    // A jump through a table may go anywhere in its function.
                     if branch.kind == BranchKind::Jump {
-                        pending.push(branch.target.unwrap_or(*range.end()));
+                        pending.extend(branch.target.or(Some(*range.end()).filter(is_local)));
                     }
                 }
                 _ => pending.push(next),

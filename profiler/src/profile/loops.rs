@@ -90,3 +90,47 @@ impl Profile {
         around.into_iter().find(|span| self.is_loop(span))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::ops::ControlFlow;
+
+    use porbeagle_sim::{Machine, Options, Program};
+
+    use super::*;
+    use crate::record::Record;
+
+    /// The function in which each loop of a run starts.
+    fn homes_of_loops(source: &str) -> Vec<String> {
+        let program = Program::from_bytes("guest.s", source.into()).unwrap();
+        let machine = Machine::built_in("g4").unwrap();
+        let recording = porbeagle_sim::run(&program, &machine, &Options::default(), |_| {
+            ControlFlow::Continue(())
+        });
+        let record = Record::new(recording.unwrap(), &program, &machine);
+        let profile = Profile::new(record, Default::default());
+        let loops = profile.loops_by_heat(Scope::Whole, |_| true).into_iter();
+        loops.map(|(_, it)| profile.function_at(*it.start()).unwrap().name.short.clone()).collect()
+    }
+
+    const START: &str = ".globl _start, inner, outer; _start: bl outer; li r0,1; li r3,0; sc";
+    const SWITCH: &str = "lis r5,2f@ha; addi r5,r5,2f@l; mtctr r5; bctr; 2:";
+
+    #[test]
+    fn a_tail_call_of_a_function_with_a_switch_is_no_loop() {
+        let source = format!("{START}; inner: {SWITCH} blr; outer: nop; b inner");
+        assert_eq!(homes_of_loops(&source), [""; 0]);
+    }
+
+    #[test]
+    fn nor_is_that_of_a_function_whose_last_call_never_returns() {
+        let source = format!("{START}; inner: bl end; outer: nop; b inner; end: li r0,1; sc");
+        assert_eq!(homes_of_loops(&source), [""; 0]);
+    }
+
+    #[test]
+    fn a_loop_can_go_through_a_switch() {
+        let source = format!("{START}; outer: li r4,9; 1: {SWITCH} addic. r4,r4,-1; bne 1b; blr");
+        assert_eq!(homes_of_loops(&source.replace("inner, ", "")), ["outer"]);
+    }
+}
