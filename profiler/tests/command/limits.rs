@@ -61,9 +61,9 @@ fn call_paths_past_the_limit_are_noted() {
 fn every_kind_of_file_is_refused_past_the_size() {
     let guest = Guest::new("exit");
     let comment = format!("#{}\n", "-".repeat(1024));
-    std::fs::write(guest.path("mine.toml"), format!("base = 'g4'\n{comment}")).unwrap();
-    std::fs::write(guest.path("names"), format!("1 First\n{comment}")).unwrap();
-    std::fs::write(guest.path("long.s"), format!("nop\n{comment}")).unwrap();
+    guest.put("mine.toml", format!("base = 'g4'\n{comment}").into());
+    guest.put("names", format!("1 First\n{comment}").into());
+    guest.put("long.s", format!("nop\n{comment}").into());
     assert_eq!(guest.porbeagle("run -o saved guest.s").status, 0);
     for words in [
         "run long.s",
@@ -83,7 +83,7 @@ fn every_kind_of_file_is_refused_past_the_size() {
 fn the_size_of_a_file_can_be_raised() {
     let guest = Guest::new("");
     let text = format!("base = 'g4'\n#{}", "-".repeat(32 << 20));
-    std::fs::write(guest.path("long.toml"), text).unwrap();
+    guest.put("long.toml", text.into());
     assert_says(&guest.porbeagle("cpus long.toml").stderr, "limit of 32.0 MiB");
     assert_eq!(guest.porbeagle("cpus long.toml --max-file-size 33MiB").status, 0);
 }

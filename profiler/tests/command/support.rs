@@ -1,12 +1,16 @@
 //! Runs the command on guests in a scratch folder.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 pub const CRASH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../testdata/crash.elf");
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
 
 /// Macros that every guest may use. They fill one line, so a guest's own lines start at 2.
 const PRELUDE: &str = "\

@@ -4,9 +4,8 @@ use porbeagle_sim::{Arch, Object, Program, Replay};
 
 use super::running::{command, machine_for, profile};
 use super::{Random, damage, fuzz, sample};
-use crate::macho::ARCHES;
 use crate::macho::writer::{Image, Lines, Start, archive, universal};
-use crate::macho::{calling, returning};
+use crate::macho::{ARCHES, calling, exiting, returning};
 use crate::support::Guest;
 
 /// Writes the files, with one of them damaged.
@@ -24,6 +23,15 @@ fn run(random: &mut Random, folder: &Guest) -> Option<()> {
     }
     let machine = machine_for(random, program.arch());
     profile(random, folder, machine.name(), "program")
+}
+
+/// Each set is a program and the files that it needs.
+fn damage_and_run(sets: &[Vec<(&str, Vec<u8>)>]) {
+    fuzz(30, |random, folder| {
+        let files = random.among(sets);
+        put_damaged(random, folder, files);
+        run(random, folder)
+    });
 }
 
 #[test]
@@ -57,11 +65,7 @@ fn macho_executables_and_dylibs() {
         }
         sets.push(files.into());
     }
-    fuzz(30, |random, folder| {
-        let files = random.among(&sets);
-        put_damaged(random, folder, files);
-        run(random, folder)
-    });
+    damage_and_run(&sets);
 }
 
 #[test]
@@ -70,7 +74,7 @@ fn stabs_debug_maps_and_dsyms() {
     const BOTH: &[&str] = &["main", "work"];
     let mut sets = Vec::new();
     for arch in [Arch::Ppc, Arch::Ppc64] {
-        let program = Image::program(arch, &(calling(arch, "work") + &returning(arch, "work", 0)));
+        let program = exiting(arch, 0);
         let mapped = program.clone().lines(Lines::InObject("/build/main.o"), &["main"]);
         let mapped = mapped.lines(Lines::InObject("/build/libparts.a(parts.o)"), &["work"]);
         sets.push(vec![("program", program.clone().lines(Lines::Stabs, BOTH).bytes())]);
@@ -87,11 +91,7 @@ fn stabs_debug_maps_and_dsyms() {
         sets.push(names.map(read).into());
         sets.push([names[0], (DSYM, "image.dwarf")].map(read).into());
     }
-    fuzz(30, |random, folder| {
-        let files = random.among(&sets);
-        put_damaged(random, folder, files);
-        run(random, folder)
-    });
+    damage_and_run(&sets);
 }
 
 #[test]

@@ -17,16 +17,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use crate::support::Guest;
+use crate::support::{Guest, repository};
 use random::Random;
-
-const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// In a long run, a case that takes this long is taken to hang.
 const PATIENCE: Duration = Duration::from_secs(20);
 
 fn sample(path: &str) -> Vec<u8> {
-    std::fs::read(format!("{REPOSITORY}/{path}")).expect(path)
+    std::fs::read(repository().join(path)).expect(path)
 }
 
 fn sample_text(path: &str) -> String {

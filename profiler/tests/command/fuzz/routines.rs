@@ -8,8 +8,9 @@ use porbeagle::Arch;
 use super::engine::load;
 use super::running::{confined, machine_for, record};
 use super::scripts::{KEXT, MODULE, RECORDING, replay, script_and_driver};
-use super::{REPOSITORY, Random, fuzz};
+use super::{Random, fuzz};
 use crate::macho::writer::Image;
+use crate::support::repository;
 
 /// Formats, numbers and names. As a path, each stays in the sandbox.
 const TEXTS: [&str; 16] = [
@@ -66,7 +67,7 @@ fn set_argument(random: &mut Random, register: usize) -> String {
 
 #[test]
 fn libsystem() {
-    let families = families(&Path::new(REPOSITORY).join("sim/src/os/darwin/libc"));
+    let families = families(&repository().join("sim/src/os/darwin/libc"));
     fuzz(100, |random, folder| {
         let family = random.among(&families);
         let called = [(); 6].map(|()| random.among(family).as_str());
@@ -127,7 +128,7 @@ fn step(random: &mut Random, name: &str, first: &str, known: &mut String) -> Str
 }
 
 fn services(kernel: &str) -> Vec<Vec<String>> {
-    let all = Path::new(REPOSITORY).join("sim/src/os/driver/services");
+    let all = repository().join("sim/src/os/driver/services");
     [families(&all.join(kernel)), families(&all.join("shared"))].concat()
 }
 

@@ -1,6 +1,6 @@
 //! Checks the manual. `pages` runs the commands that it shows, and `references` looks up what it names.
 //!
-//! A lesson of the course is held to more. [`mistakes`] follows one its reader would, in a scratch
+//! A lesson of the course is held to more. [`mistakes`] follows one as its reader would, in a scratch
 //! folder, and checks all that it says.
 //!
 //! | On the page | What is done |
@@ -22,15 +22,11 @@ mod shell;
 #[cfg(target_os = "linux")]
 mod workflow;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
-use crate::support::Guest;
-
-fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
-}
+use crate::support::{Guest, repository};
 
 /// The path within the repository, and the text, of the README and of each page in `docs`.
 fn all_pages() -> Vec<(PathBuf, String)> {

@@ -77,10 +77,7 @@ impl Shell {
 
     /// Writes a file under each of these names.
     pub fn save(&self, names: &str, bytes: &[u8]) {
-        for path in names.split(' ').map(|name| self.0.path(name)) {
-            fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, bytes).unwrap();
-        }
+        names.split(' ').for_each(|name| self.0.put(name, bytes.into()));
     }
 
     /// Gives all that the script printed. Each of its commands must succeed.
