@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import {
+  back,
   button,
   chosen,
   click,
@@ -155,6 +156,13 @@ test("a box of the flame graph is as wide as its total, and zooms", async () => 
   await says(page.getByRole("complementary"), "twice");
   await press(page, "Enter");
   assert.equal(await share("twice"), 1);
+  await page.reload();
+  await settled(page);
+  assert.equal(await share("twice"), 1);
+  await back(page);
+  assert.ok((await share("twice")) < 1);
+  await click(page, box("twice"));
+  assert.equal(await share("twice"), 1);
   await press(page, "Escape", "ArrowDown");
   assert.ok((await share("twice")) < 1);
   await says(page.locator(".status output"), `_start: ${exact(report.totals.cycles)}`);
@@ -178,14 +186,34 @@ test("Back brings the selection and the search back", async () => {
   await click(page, row(page, "leaf"));
   await page.getByLabel("Count").selectOption("instructions");
   await page.getByRole("searchbox").fill("odd");
-  await page.goBack();
-  await settled(page);
+  await back(page);
   assert.equal(await page.getByRole("searchbox").inputValue(), "");
   await click(page, button(page, "Flat"));
   await click(page, row(page, "odd"));
-  await page.goBack();
-  await settled(page);
+  await back(page);
   await says(chosen(page, "Functions"), "leaf");
+});
+
+test("Back clears a search that was typed in the same instant", async () => {
+  const page = await open("calls", "functions");
+  await click(page, button(page, "Tree"));
+  await page.getByRole("searchbox").evaluate((box) => {
+    box.value = "odd";
+    box.dispatchEvent(new Event("input"));
+    history.back();
+    // As on a busy host, the page gets no turn until Back has arrived.
+    for (const start = performance.now(); performance.now() - start < 100;);
+  });
+  await page.waitForURL((url) => url.hash === "#/functions");
+  await settled(page);
+  assert.equal(await page.getByRole("searchbox").inputValue(), "");
+});
+
+test("typing in the middle of a search keeps the caret there", async () => {
+  const page = await open("calls", "functions?search=lf");
+  await press(page, "/", "End", "ArrowLeft");
+  await page.keyboard.type("ea");
+  assert.deepEqual(await names(page), ["leaf"]);
 });
 
 test("the selected function follows to the flame graph, whose key has its colours", async () => {

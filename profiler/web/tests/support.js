@@ -72,6 +72,11 @@ export async function click(page, locator, options) {
   await settled(page);
 }
 
+export async function back(page) {
+  await page.goBack();
+  await settled(page);
+}
+
 export async function press(page, ...keys) {
   for (const key of keys) {
     await page.keyboard.press(key);

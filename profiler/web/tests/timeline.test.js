@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import {
+  back,
   button,
   click,
   exact,
@@ -142,8 +143,7 @@ test("Back undoes a zoom, even after a move that changed nothing", async () => {
   await click(page, button(page, "Faults"));
   await span(page, () => button(page, "Fit").click());
   await click(page, button(page, "Fit"));
-  await page.goBack();
-  await settled(page);
+  await back(page);
   assert.equal(await status(page).textContent(), before);
 });
 

@@ -148,7 +148,7 @@ test("names and source text stay text", async () => {
 
 test("a link that makes no sense still shows a view", async () => {
   const odd =
-    "?fn=9e9&by=x&of=y&loop=-4&at=z&line=7&focus=q&record=1e99&from=9&to=1&thread=77&sort=?";
+    "?fn=9e9&by=x&of=y&loop=-4&at=z&line=7&focus=q&record=1e99&from=9&to=1&thread=77&sort=?&zoom=0.x.9";
   for (const view of ["nowhere", "functions", "flame", "code", "pipeline", "time", "timeline"]) {
     const text = await (await open("traced", view + odd)).locator("main").textContent();
     assert.doesNotMatch(text, /^$|NaN|undefined|cannot be shown/, view);

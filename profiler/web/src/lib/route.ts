@@ -1,6 +1,6 @@
 // The state of a page is in its address, as in `#/functions?shape=tree`, so every view has a link.
 
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 
 export type Changes = Record<string, string | number | null | string[]>;
 
@@ -55,10 +55,12 @@ export function adjust(changes: Changes): void {
 
 export function useRoute(): Route {
   const [route, setRoute] = useState(current);
-  useEffect(() => {
+  useLayoutEffect(() => {
+    // `popstate` comes with each change of address, but `hashchange` in a later task. By then
+    // Back may have undone the change, and the page would never have seen it.
     const follow = (): void => setRoute(current());
-    addEventListener("hashchange", follow);
-    return () => removeEventListener("hashchange", follow);
+    addEventListener("popstate", follow);
+    return () => removeEventListener("popstate", follow);
   }, []);
   return route;
 }

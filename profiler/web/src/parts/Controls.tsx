@@ -1,7 +1,6 @@
 import type { VNode } from "preact";
-import { useEffect, useRef } from "preact/hooks";
 import { capitalised, countName } from "../lib/format";
-import { adjust, current, go } from "../lib/route";
+import { adjust, go } from "../lib/route";
 
 export type Option = readonly [value: string, title: string];
 
@@ -48,15 +47,10 @@ export function Segments({ label, param, value, options }: Props): VNode {
 
 /** Sets the parameter `search`. */
 export function Search({ label, value }: { label: string; value: string }): VNode {
-  const input = useRef<HTMLInputElement>(null);
-  useEffect(() => {
-    // `value` follows typing a moment late, but the address does so at once.
-    input.current!.value = current().params.get("search") ?? "";
-  }, [value]);
   return (
     <input
-      ref={input}
       type="search"
+      value={value}
       aria-label={label}
       placeholder={label}
       spellcheck={false}

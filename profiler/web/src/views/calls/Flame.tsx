@@ -6,7 +6,7 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import { FAMILIES } from "../../lib/causes";
 import { isTimed, useProfile } from "../../lib/context";
 import { exact, percent } from "../../lib/format";
-import { adjust, numberIn } from "../../lib/route";
+import { adjust, go, numberIn } from "../../lib/route";
 import { px, useSize } from "../../lib/size";
 import { Legend } from "../../parts/Bars";
 import type { ViewProps } from "../../parts/Shell";
@@ -29,10 +29,34 @@ interface Box {
 
 const inOrder = (node: Node): Node[] => costly(node).sort((a, b) => b.total - a.total);
 
+/** From the root down. */
+function callers({ parent }: Node): Node[] {
+  const above: Node[] = [];
+  for (let node = parent; node; node = node.parent) above.push(node);
+  return above.reverse();
+}
+
+/** A box as the address names it: the functions on the way from the root. */
+const pathTo = (node: Node): string =>
+  [...callers(node), node]
+    .slice(1)
+    .map((it) => it.fn)
+    .join(".");
+
+/** It stops where the path leaves the tree, as it may after mining. */
+function along(root: Node, path: string): Node {
+  let node = root;
+  for (const fn of path.split(".")) {
+    const child = node.children.get(parseInt(fn));
+    if (!child?.total) break;
+    node = child;
+  }
+  return node;
+}
+
 /** `zoomed` and its callers fill the width. */
 function layOut(zoomed: Node, width: number): Box[] {
-  const above: Node[] = [];
-  for (let node = zoomed.parent; node; node = node.parent) above.unshift(node);
+  const above = callers(zoomed);
   const boxes = above.map((node, depth) => ({ node, depth, left: 0, width }));
   const pending = [{ node: zoomed, depth: above.length, left: 0, width }];
   for (let box; (box = pending.pop());) {
@@ -62,8 +86,8 @@ function Graph({ params, mined, functions, matches }: ContentProps): VNode {
   const { root } = mined;
   const hasCauses = isTimed(useProfile());
   const [element, { width }] = useSize();
-  const [state, setState] = useState({ root, zoomed: root, picked: root });
-  const { zoomed, picked } = state.root === root ? state : { zoomed: root, picked: root };
+  const zoomed = along(root, params.get("zoom") ?? "");
+  const [picked, setPicked] = useState(root);
   // A function that was selected elsewhere stands for its widest box.
   const fn = numberIn(params, "fn") ?? root.fn;
   const widest = useMemo(
@@ -74,7 +98,8 @@ function Graph({ params, mined, functions, matches }: ContentProps): VNode {
       ),
     [mined, fn],
   );
-  const selected = picked.fn === fn ? picked : (widest ?? root);
+  const isPicked = picked.fn === fn && along(root, pathTo(picked)) === picked;
+  const selected = isPicked ? picked : (widest ?? root);
   const boxes = useMemo(() => layOut(zoomed, width - 24), [zoomed, width]);
   const colours = useColours();
   useEffect(() => {
@@ -87,8 +112,10 @@ function Graph({ params, mined, functions, matches }: ContentProps): VNode {
     `${exact(node.own)} of them its own`;
   const select = (node: Node, zooms: boolean): void => {
     const isShown = boxes.some((box) => box.node === node);
-    setState({ root, picked: node, zoomed: zooms || !isShown ? node : zoomed });
-    adjust({ fn: node === root ? null : node.fn });
+    const fn = node === root ? null : node.fn;
+    setPicked(node);
+    if (node !== zoomed && (zooms || !isShown)) go({ fn, zoom: pathTo(node) || null });
+    else adjust({ fn });
   };
   const onKeyDown = (event: KeyboardEvent): void => {
     if (event.key === "Enter" || event.key === "Escape")

@@ -1,6 +1,6 @@
 // The stretch of time that is in sight.
 
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { adjust, numberIn } from "../../lib/route";
 import { clamp } from "../../lib/size";
 
@@ -37,20 +37,15 @@ export function useSpan(
   usual: Span,
 ): [Span, (span: Span) => void] {
   const [moved, setMoved] = useState<Span | null>(null);
-  const written = useRef<Span | null>(null);
   const from = numberIn(params, "from");
   const to = numberIn(params, "to");
-  useEffect(() => {
-    // A move outlasts only the echo of an earlier one. Back, or a link, ends it.
-    const last = written.current;
-    const isEcho = last?.[0] === from && last[1] === to;
-    setMoved((it) => (isEcho && it !== last ? it : null));
-  }, [from, to]);
-  useEffect(() => {
+  // Back, or a link, ends a move. Layout effects, since the timer must not fire after that.
+  useLayoutEffect(() => setMoved(null), [from, to]);
+  useLayoutEffect(() => {
     if (!moved) return;
     const timer = setTimeout(() => {
-      written.current = moved;
       adjust({ from: moved[0], to: moved[1] });
+      setMoved(null);
     }, SETTLING);
     return () => clearTimeout(timer);
   }, [moved]);
