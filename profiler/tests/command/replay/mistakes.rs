@@ -27,6 +27,11 @@ fn each_has_its_line_its_column_and_its_fix() {
         ("{buffer}set = { 14 = 1 }", "5:9", "fits in 16 bytes"),
         ("{buffer}set = { '0:u8' = [1, 256] }", "5:22", "does not fit in 8 bits"),
         ("{buffer}set = { '0:u24' = 1 }", "5:9", "unknown type `u24`"),
+        ("{buffer}[[step]]\nset = { 'packet+14' = 1 }", "6:9", "but `packet` has only 16"),
+        ("{buffer}[[step]]\nset = { packet.length = 1 }", "6:9", "write \"packet.length\""),
+        ("[[step]]\ncall = 'puts'\nargs = ['Greetings']", "4:9", "write { string = "),
+        ("[[step]]\ncall = 'net.open'", "3:8", "`net.open` takes (eth0), but `args` has 0"),
+        ("[[step]]\ncall = 'dma.le32'\nargs = [1, 2]", "4:8", "(address), but `args` has 2"),
         ("{buffer}{buffer}", "5:1", "already names something else"),
         ("{buffer}file = 'absent.bin'", "5:8", "absent.bin does not exist"),
         (
@@ -82,6 +87,48 @@ fn other_commands_refuse_what_a_script_cannot_use() {
 
 #[test]
 fn a_field_beyond_its_buffer_is_not_written() {
-    let script = "buffer = [{ name = 'packet', size = 8 }]\nstep = [{ set = { 'packet+8' = 1 } }]";
-    assert_stops(script, 1, &["writes 4 bytes at packet+0x8"]);
+    let script = "buffer = [{ name = 'packet', size = 8 }]
+        step = [{ repeat = 3, set = { 'packet+4*i' = 1 } }]";
+    assert_stops(script, 1, &["repeat 3 of 3", "at packet+0x8, but `packet` has only 8"]);
+}
+
+#[test]
+fn a_guard_stops_the_first_byte_beyond_its_buffer() {
+    let script = |keys: &str, size: u32| {
+        format!(
+            "buffer = [{{ name = 'packet', size = 1500, {keys} }}, {{ name = 'table', size = '8KiB' }}]
+             step = [{{ call = 'memcpy', args = ['packet', 'table', {size}] }}]"
+        )
+    };
+    for (abi, _) in [ABIS[0], ABIS[5]] {
+        let replay = |keys, size| folder(abi, &script(keys, size)).porbeagle("replay -q s.toml");
+        assert_ends(replay("guard = true", 1500), 0, &[]);
+        assert_ends(replay("guard = true", 1501), 139, &["beyond the buffer `packet`: raise"]);
+        // 1,500 bytes take 12 lines of 128.
+        assert_ends(replay("guard = true, align = 128", 1536), 0, &[]);
+        assert_ends(replay("guard = true, align = 128", 1537), 139, &["`packet`: raise"]);
+        assert_ends(replay("guard = false", 1537), 0, &[]);
+    }
+}
+
+#[test]
+fn without_a_guard_an_overrun_is_not_blamed_on_the_last_buffer_alone() {
+    let script = "buffer = [{ name = 'packet', size = 64 }, { name = 'table', size = 128 }]
+        step = [{ call = 'poke', args = ['packet+9000', 1] }]";
+    assert_stops(script, 139, &["or one before it is too small", "guard = true"]);
+}
+
+#[test]
+fn a_failed_expectation_says_what_else_it_could_have_been() {
+    let step = "device = [{ name = 'card', size = 4, reads = { 0 = 0x701 } }]\n[[step]]";
+    let result = format!("{step}\ncall = 'peek'\nargs = ['card']\nexpect = true");
+    assert_stops(&result, 1, &["returned 1793", "returns = \"u8\""]);
+    assert_stops(&format!("{step}\nexpect_memory = {{ card = 1 }}"), 1, &["`expect_writes`"]);
+}
+
+#[test]
+fn the_driver_must_be_named_above_the_tables() {
+    let folder = folder("ppc32", "");
+    std::fs::write(folder.path("s.toml"), "[[step]]\ncall = 'spin'\ndriver = 'probe.o'").unwrap();
+    assert_ends(folder.porbeagle("replay s.toml"), 2, &["above any [[table]]"]);
 }

@@ -2,7 +2,6 @@
 
 use super::flow::Stop;
 use super::kernel::Kernel;
-use super::layout::BUFFERS;
 use super::script::{Buffer, Changes, Data, Field, Fill, INDEX, Links, NEXT, PREVIOUS};
 use crate::os::convention::{from_bytes, to_bytes};
 
@@ -103,10 +102,9 @@ impl Kernel<'_> {
 
     fn store(&mut self, address: u64, bytes: &[u8], is_dma: bool) -> Result<(), Stop> {
         let size = bytes.len() as u64;
-        let holds =
-            |it: &Buffer| it.addresses.start <= address && address + size <= it.addresses.end;
-        let overruns = BUFFERS.contains(&address) && !self.script.buffers.iter().any(holds);
-        if overruns || self.write(address, bytes).is_err() {
+        if let Some(problem) = self.script.scope.overrun(address, size) {
+            return Err(self.failure(format!("the script {problem}")));
+        } else if self.write(address, bytes).is_err() {
             return Err(self.out_of_bounds("writes", address, size));
         }
         if let Some(caches) = self.platform().caches().filter(|_| is_dma) {
@@ -117,9 +115,11 @@ impl Kernel<'_> {
 
     fn out_of_bounds(&self, verb: &str, address: u64, size: u64) -> Stop {
         let place = self.describe(address);
-        self.failure(format!(
-            "the script {verb} {size} bytes at {place}, where there are not so many"
-        ))
+        let why = match self.run.bus.borrow().register_at(address) {
+            Some(_) => "which is a register and not memory: `expect_writes` checks those",
+            None => "where there are not so many",
+        };
+        self.failure(format!("the script {verb} {size} bytes at {place}, {why}"))
     }
 
     pub(super) fn compare(&mut self, field: &Field) -> Result<(), Stop> {

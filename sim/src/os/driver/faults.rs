@@ -6,6 +6,7 @@ use porbeagle_isa::x86::{self, PORT_SPACE, Syntax};
 use super::flow::Stop;
 use super::kernel::Kernel;
 use super::layout::{BUFFERS, DEVICES, MISSING, MISSING_SIZE, STACK};
+use super::script::Buffer;
 use super::symbols::readable;
 use crate::Ending;
 use crate::engine::Processor;
@@ -126,7 +127,22 @@ impl Kernel<'_> {
         }
     }
 
-    fn explain(&self, Refusal { address, access, reason }: Refusal) -> Stop {
+    /// An overrun passes through every buffer that has no guard.
+    fn beyond(&self, reached: &Buffer) -> String {
+        let before =
+            self.script.buffers.iter().rfind(|it| it.addresses.end <= reached.addresses.start);
+        let name = &reached.name;
+        if before.is_none_or(|it| it.guard.is_some()) {
+            format!("beyond the buffer `{name}`: raise its `size`")
+        } else {
+            format!(
+                "beyond the buffer `{name}`, so that or one before it is too small: to learn \
+                 which, give each guard = true"
+            )
+        }
+    }
+
+    fn explain(&mut self, Refusal { address, access, reason }: Refusal) -> Stop {
         let slot = address.wrapping_sub(MISSING.start) / MISSING_SIZE;
         if let Some(symbol) = self.image.missing.get(slot as usize) {
             if access == Access::Execute {
@@ -139,17 +155,14 @@ impl Kernel<'_> {
                  size = 256"
             ));
         }
+        if reason == Reason::OutOfMemory {
+            return killed(9, "SIGKILL", self.memory().exhaustion());
+        }
         let past = |end: u64| address.wrapping_sub(end) < 16 * PAGE_SIZE;
         let device = self.script.devices.iter().rfind(|it| past(it.addresses.end));
-        let buffer = self.script.buffers.last().filter(|it| past(it.addresses.end));
+        let buffer = self.script.buffers.iter().rfind(|it| it.addresses.start <= address);
+        let buffer = buffer.filter(|it| past(it.addresses.end) && BUFFERS.contains(&address));
         let why = match (reason, device, buffer) {
-            (Reason::OutOfMemory, ..) => {
-                return killed(
-                    9,
-                    "SIGKILL",
-                    "out of memory: raise the limit with --max-memory".into(),
-                );
-            }
             (Reason::Uncached, ..) => {
                 "a device, with an instruction that needs cached memory".into()
             }
@@ -167,9 +180,7 @@ impl Kernel<'_> {
                 "a null pointer or an offset from one: check `args`, and the pointers in buffers"
                     .into()
             }
-            (_, _, Some(buffer)) if BUFFERS.contains(&address) => {
-                format!("beyond the buffer `{}`: raise its `size`", buffer.name)
-            }
+            (_, _, Some(buffer)) => self.beyond(buffer),
             _ if past(STACK.start - 16 * PAGE_SIZE) => {
                 "beneath the stack of 1 MiB: an overflow".into()
             }

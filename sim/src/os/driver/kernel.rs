@@ -300,7 +300,10 @@ impl Context for Kernel<'_> {
     fn variable(&mut self, index: usize) -> Result<u64, Stop> {
         self.run.variables[index].ok_or_else(|| {
             let name = &self.script.scope.variables[index];
-            self.failure(format!("`{name}` is used before anything has given it a value"))
+            self.failure(format!(
+                "`{name}` is used before anything has given it a value: if an earlier call should \
+                 have, `expect` will show whether it failed"
+            ))
         })
     }
 

@@ -79,7 +79,9 @@ pub struct Drivers {
 impl Drivers {
     pub fn open(top: Table, files: &Files, wanted: Option<InstructionSet>) -> Read<Self> {
         let mut objects = Vec::<(Object, usize)>::new();
-        for node in std::iter::once(top.require("driver")?).chain(top.list("libraries")) {
+        let problem = "the script names no driver: write driver = \"FILE\" above any [[table]]";
+        let driver = top.get("driver").ok_or_else(|| top.node.mistake(problem))?;
+        for node in std::iter::once(driver).chain(top.list("libraries")) {
             let first = objects.first().map(|(first, _)| first);
             let object = open(node, top, files, first.map(Object::instruction_set).or(wanted))?;
             if first.is_some_and(|first| natural_convention(first) != natural_convention(&object)) {

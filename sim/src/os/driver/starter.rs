@@ -79,7 +79,8 @@ impl Replay {
              # expect = 0                            # a mismatch is exit status 1"
         ));
         let calls = self.image.sets.iter().flat_map(|set| set.calls);
-        let calls = calls.map(|call| format!("{:<24} {}", quoted(call.name), call.about));
+        let calls = calls
+            .map(|call| format!("{:<24} {} {}", quoted(call.name), call.signature(), call.about));
         list(lines, "The driver's entry points", global.into_iter().map(|(_, name)| name));
         list(
             lines,

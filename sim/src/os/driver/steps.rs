@@ -155,8 +155,13 @@ impl<'a> Kernel<'a> {
         };
         let expected = unsigned(self.evaluate(expected)?);
         if result != expected {
-            let is_int = bits == 64 && result as u32 == expected as u32;
-            let hint = if is_int { ". If the result is an int, add returns = \"i32\"" } else { "" };
+            // A narrow result leaves the rest of its register undefined.
+            let hint = match (result ^ expected).trailing_zeros() {
+                _ if step.returns.is_some() => "",
+                32.. => ". If the result is an int, add returns = \"i32\"",
+                8.. => ". If the result is a bool or a char, add returns = \"u8\"",
+                _ => "",
+            };
             let [result, expected] = [result, expected].map(|it| match signed(it) {
                 small @ -4095..=4095 => small.to_string(),
                 _ => format!("{it} ({})", self.describe(it)),

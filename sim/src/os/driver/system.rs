@@ -113,6 +113,9 @@ fn process<A: Seated>(
     {
         memory.map(range, Protection::DATA);
     }
+    for guard in script.buffers.iter().filter_map(|buffer| buffer.guard.clone()) {
+        memory.unmap(guard);
+    }
     memory.map(RETURN..STUBS.end, CODE);
     memory.map(ROUTINES, CODE);
     let mut contents = vec![(RETURN, image.convention.return_instruction())];

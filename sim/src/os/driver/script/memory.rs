@@ -16,11 +16,13 @@ const LARGEST: u64 = BUFFERS.end - BUFFERS.start;
 const USUAL_ALIGNMENT: u64 = 128;
 
 const BUFFER_KEYS: &[&str] =
-    &["name", "size", "count", "align", "fill", "file", "set", "links", "shuffle"];
+    &["name", "size", "count", "align", "guard", "fill", "file", "set", "links", "shuffle"];
 
 pub struct Buffer {
     pub name: String,
     pub addresses: Range<u64>,
+    /// A page after it that is not mapped, if it has one.
+    pub guard: Option<Range<u64>>,
     /// The elements, which lie one after another.
     pub count: u64,
     pub fill: Fill,
@@ -98,8 +100,13 @@ impl Buffer {
             let alignment = Some(it.size(1, 1 << 28)?).filter(|it| it.is_power_of_two());
             alignment.ok_or_else(|| it.mistake("an alignment must be a power of two"))
         })?;
-        let start = arena.take(size, alignment.unwrap_or(usual));
+        let is_guarded = table.read("guard", Node::flag)?.unwrap_or(false);
+        let start = match is_guarded {
+            true => take_guarded(arena, size, alignment.unwrap_or(1)),
+            false => arena.take(size, alignment.unwrap_or(usual)),
+        };
         let start = start.ok_or_else(|| node.mistake("the buffers together exceed 768 MiB"))?;
+        let guard = (start + size).next_multiple_of(PAGE_SIZE);
         let fill = match (file, table.get("fill")) {
             (Some(_), Some(fill)) => return Err(fill.mistake("give `file` or `fill`, not both")),
             (None, Some(fill)) => Fill::read(fill)?,
@@ -113,6 +120,7 @@ impl Buffer {
         Ok(Self {
             name: table.require("name")?.text()?.into(),
             addresses: start..start + size,
+            guard: is_guarded.then_some(guard..guard + PAGE_SIZE),
             count,
             fill,
             fields: Vec::new(),
@@ -148,6 +156,13 @@ impl Buffer {
     }
 }
 
+/// Where `size` bytes start if they end as near to a spare page as `alignment` allows.
+fn take_guarded(arena: &mut Arena, size: u64, alignment: u64) -> Option<u64> {
+    let pages = size.next_multiple_of(PAGE_SIZE);
+    let first = arena.take(pages + PAGE_SIZE, alignment.max(PAGE_SIZE))?;
+    Some(first + (pages - size) / alignment * alignment)
+}
+
 impl Fill {
     fn read(node: &Node) -> Read<Self> {
         if let Content::Text(_) = node.content {
@@ -177,6 +192,13 @@ impl Scope {
     /// One entry of a `set` or the like: "address:type" = value.
     fn field(&mut self, key: &Node, value: &Node) -> Read<Field> {
         let text = key.text()?;
+        // TOML reads `card.status = 1` as a table within a table.
+        if let Ok([(inner, _), ..]) = value.entries()
+            && inner.text()? != "string"
+        {
+            let whole = format!("{text}.{}", inner.text()?);
+            return Err(key.mistake(format!("a key with a dot needs quotes: write \"{whole}\"")));
+        }
         let typed = text.rsplit_once(':').filter(|(address, _)| !address.ends_with(':'));
         let (address, kind) = typed.map_or((text, "ptr"), |(address, kind)| (address, kind.trim()));
         let address = self.expression(address).map_err(|why| key.mistake(why))?;
@@ -238,7 +260,14 @@ impl Scope {
             let mut value = |key| self.value(copy.require(key)?);
             Ok(Copy { from: value("from")?, to: value("to")?, size: value("size")? })
         });
-        Ok(Changes { copies: copies.collect::<Read<_>>()?, fields: self.fields(table.get("set"))? })
+        let (copies, fields) = (copies.collect::<Read<_>>()?, self.fields(table.get("set"))?);
+        let entries = table.read("set", Node::entries)?.unwrap_or_default();
+        for (Field { address, data, .. }, (key, _)) in fields.iter().zip(entries) {
+            if let Some(problem) = address.constant().and_then(|it| self.overrun(it, data.size())) {
+                return Err(key.mistake(format!("this {problem}")));
+            }
+        }
+        Ok(Changes { copies, fields })
     }
 }
 

@@ -101,6 +101,7 @@ pub fn read(
     let mut scope = Scope::new(image.convention, files, symbols);
     for (buffer, node) in buffers.iter().zip(top.list("buffer")) {
         scope.define(node, &buffer.name, buffer.addresses.start)?;
+        scope.buffers.push((buffer.name.clone(), buffer.addresses.clone()));
     }
     let mut devices = place_devices(top.list("device"), &mut scope)?;
     for (name, node) in top.read("constants", Node::entries)?.unwrap_or_default() {

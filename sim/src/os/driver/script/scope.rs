@@ -1,5 +1,6 @@
 //! The names that a script can use, and the files that it can read.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -8,7 +9,9 @@ use super::node::{Node, Read, suggestion};
 use super::value::Expression;
 use crate::input::Kind;
 use crate::os::convention::Convention;
-use crate::os::driver::layout::STRINGS;
+use crate::os::driver::layout::{BUFFERS, STRINGS};
+use crate::os::driver::services::{ALL_SETS, Offer};
+use crate::os::driver::stubs;
 use crate::os::driver::symbols::{Definition, Symbols};
 
 /// Names that have a value only in some places. Each one's place here is its variable's.
@@ -52,6 +55,8 @@ pub struct Scope {
     /// The script's own names, and those that services give.
     pub names: FxHashMap<String, Expression>,
     pub variables: Vec<String>,
+    /// Each buffer's name and addresses, in order.
+    pub(super) buffers: Vec<(String, Range<u64>)>,
     /// Those of [`LOCALS`] that have a value in what is being read.
     pub(super) locals: &'static [usize],
     /// The variables that only steps which have not been read yet give a value.
@@ -72,6 +77,7 @@ impl Scope {
             symbols,
             names,
             variables,
+            buffers: Vec::new(),
             locals,
             not_yet_kept,
             is_in_steps,
@@ -95,6 +101,17 @@ impl Scope {
             Some(_) => Err(node.mistake(format!("`{name}` already names something else"))),
             None => Ok(()),
         }
+    }
+
+    /// Why a script cannot write `size` bytes at `address`, if they would leave a buffer.
+    pub fn overrun(&self, address: u64, size: u64) -> Option<String> {
+        let before = self.buffers.partition_point(|(_, addresses)| addresses.start <= address);
+        let (name, Range { start, end }) =
+            self.buffers[..before].last().filter(|_| BUFFERS.contains(&address))?;
+        (address + size > *end).then(|| {
+            let (offset, room) = (address - start, end - start);
+            format!("writes {size} bytes at {name}+{offset:#x}, but `{name}` has only {room}")
+        })
     }
 
     /// Lets the script use a name that will get its value during the run.
@@ -146,10 +163,16 @@ impl Scope {
         let known = self.names.keys().map(String::as_str).chain(self.symbols.names(|_| true));
         let help = suggestion(name, known).unwrap_or_else(|| {
             "a name must be a buffer, a device, a result that an earlier step keeps, or a symbol \
-             of the driver"
+             of the driver. For a C string, write { string = \"...\" }"
                 .into()
         });
         format!("unknown name `{name}`: {help}")
+    }
+
+    /// The kernel's own call of this name, unless the name is the driver's.
+    pub(super) fn offer(&self, name: &str) -> Option<&'static Offer> {
+        self.symbols.find(name).ok()?.filter(|definition| definition.home == stubs::HOME)?;
+        ALL_SETS.iter().flat_map(|set| set.calls).find(|offer| offer.name == name)
     }
 
     /// A function to call: one of the driver's or the system's, or a value such as "[table+4]".

@@ -90,6 +90,11 @@ impl Call {
             return table.forbid(&["args", "mark"], "`call`").map(|()| None);
         };
         let function = scope.function(node)?;
+        let (name, given) = (node.text()?.trim(), table.list("args").len());
+        if let Some(offer) = scope.offer(name).filter(|offer| !offer.takes(given)) {
+            let problem = format!("`{name}` takes {}, but `args` has {given}", offer.signature());
+            return Err(table.get("args").unwrap_or(node).mistake(problem));
+        }
         let arguments = table.list("args").iter().map(|it| argument(it, scope));
         Ok(Some(Self {
             name: node.text()?.into(),

@@ -29,9 +29,24 @@ pub enum Provision {
 /// Something that a step can call as if it were an entry point.
 pub struct Offer {
     pub name: &'static str,
-    /// Its arguments and effect, for a starter script.
+    /// A last one that ends in `...` stands for any number.
+    pub parameters: &'static [&'static str],
+    /// Its effect, for a starter script.
     pub about: &'static str,
     pub service: Service,
+}
+
+impl Offer {
+    pub fn signature(&self) -> String {
+        format!("({})", self.parameters.join(", "))
+    }
+
+    pub fn takes(&self, arguments: usize) -> bool {
+        match self.parameters {
+            [fixed @ .., last] if last.ends_with("...") => arguments >= fixed.len(),
+            all => arguments == all.len(),
+        }
+    }
 }
 
 /// The services of one system. Their state is in `Kernel::state`.

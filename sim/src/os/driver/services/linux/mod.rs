@@ -149,26 +149,40 @@ const IDLE: &str = "
 const OFFERS: &[Offer] = &[
     Offer {
         name: "pci.probe",
-        about: "(card) finds its driver, and calls `probe`",
+        parameters: &["card"],
+        about: "finds its driver, and calls `probe`",
         service: pci::probe,
     },
-    Offer { name: "pci.remove", about: "(card) calls `remove`", service: pci::remove },
-    Offer { name: "net.open", about: "(eth0) brings it up", service: net::open },
-    Offer { name: "net.stop", about: "(eth0) takes it down", service: net::stop },
+    Offer {
+        name: "pci.remove",
+        parameters: &["card"],
+        about: "calls `remove`",
+        service: pci::remove,
+    },
+    Offer { name: "net.open", parameters: &["eth0"], about: "brings it up", service: net::open },
+    Offer { name: "net.stop", parameters: &["eth0"], about: "takes it down", service: net::stop },
     Offer {
         name: "net.transmit",
-        about: "(eth0, frame, length) sends a copy of the frame",
+        parameters: &["eth0", "frame", "length"],
+        about: "sends a copy of the frame",
         service: net::transmit,
     },
-    Offer { name: "net.received", about: "() counts the frames passed up", service: net::received },
+    Offer {
+        name: "net.received",
+        parameters: &[],
+        about: "counts the frames passed up",
+        service: net::received,
+    },
     Offer {
         name: "net.last_frame",
-        about: "(buffer, room) copies the last of those, and gives its length",
+        parameters: &["buffer", "room"],
+        about: "copies the last of those, and gives its length",
         service: net::last_frame,
     },
     Offer {
         name: "dma.le32",
-        about: "(address) reads a descriptor's word",
+        parameters: &["address"],
+        about: "reads a descriptor's word",
         service: dma::read_le32,
     },
 ];

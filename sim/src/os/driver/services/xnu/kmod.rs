@@ -18,6 +18,7 @@ pub const FUNCTIONS: Functions = &[
 
 pub const START: Offer = Offer {
     name: "kext_start",
+    parameters: &[],
     about: "runs the start routines of the libraries and the kext, and gives the first error or 0",
     service: |kernel| match kernel.image.drivers[0].symbol(INFO) {
         Some(_) => start_all(kernel),
@@ -27,6 +28,7 @@ pub const START: Offer = Offer {
 
 pub const STOP: Offer = Offer {
     name: "kext_stop",
+    parameters: &[],
     about: "runs the kext's stop routine, and gives its result",
     service: |kernel| {
         let info = kernel.image.drivers[0].symbol(INFO).ok_or_else(|| no_routines(kernel))?.address;

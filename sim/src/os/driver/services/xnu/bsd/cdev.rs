@@ -97,31 +97,36 @@ pub const FUNCTIONS: Functions = &[
 
 pub const OPEN: Offer = Offer {
     name: "cdev_open",
-    about: "(name) opens a character device such as \"tun0\", and gives 0 or an errno",
+    parameters: &["name"],
+    about: "opens a character device such as \"tun0\", and gives 0 or an errno",
     service: open_or_close::<OPEN_ROUTINE>,
 };
 
 pub const CLOSE: Offer = Offer {
     name: "cdev_close",
-    about: "(name) closes it, and gives 0 or an errno",
+    parameters: &["name"],
+    about: "closes it, and gives 0 or an errno",
     service: open_or_close::<CLOSE_ROUTINE>,
 };
 
 pub const READ: Offer = Offer {
     name: "cdev_read",
-    about: "(name, buffer, size) gives the bytes read, or minus an errno",
+    parameters: &["name", "buffer", "size"],
+    about: "gives the bytes read, or minus an errno",
     service: transfer::<READ_ROUTINE>,
 };
 
 pub const WRITE: Offer = Offer {
     name: "cdev_write",
-    about: "(name, buffer, size) gives the bytes written, or minus an errno",
+    parameters: &["name", "buffer", "size"],
+    about: "gives the bytes written, or minus an errno",
     service: transfer::<WRITE_ROUTINE>,
 };
 
 pub const IOCTL: Offer = Offer {
     name: "cdev_ioctl",
-    about: "(name, command, buffer) gives 0 or an errno",
+    parameters: &["name", "command", "buffer"],
+    about: "gives 0 or an errno",
     service: |kernel| {
         let [name, command, data] = kernel.arguments();
         let (number, routine) = find(kernel, name, IOCTL_ROUTINE)?;

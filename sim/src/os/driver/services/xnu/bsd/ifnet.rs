@@ -126,7 +126,8 @@ pub const FUNCTIONS: Functions = &[
 
 pub const UP: Offer = Offer {
     name: "ifnet_up",
-    about: "(name, protocol) attaches a protocol, such as 2 for IPv4, and brings the interface up",
+    parameters: &["name", "protocol"],
+    about: "attaches a protocol, such as 2 for IPv4, and brings the interface up",
     service: |kernel| {
         let [name, protocol] = kernel.arguments();
         let interface = match find(kernel, name)? {
@@ -150,7 +151,8 @@ pub const UP: Offer = Offer {
 
 pub const SEND: Offer = Offer {
     name: "ifnet_send",
-    about: "(name, buffer, size) hands the interface a packet to send, and gives its result",
+    parameters: &["name", "buffer", "size"],
+    about: "hands the interface a packet to send, and gives its result",
     service: |kernel| {
         let [name, buffer, size] = kernel.arguments();
         let (interface, bytes) = (find(kernel, name)?, kernel.read(buffer, size)?);
@@ -166,7 +168,8 @@ pub const SEND: Offer = Offer {
 
 pub const TAKE: Offer = Offer {
     name: "ifnet_take",
-    about: "(buffer, size) takes the oldest packet that was received, and gives its length or -1",
+    parameters: &["buffer", "size"],
+    about: "takes the oldest packet that was received, and gives its length or -1",
     service: |kernel| {
         let [buffer, size] = kernel.arguments();
         let Some(bytes) = kernel.state::<Stack>().received.pop_front() else {

@@ -9,7 +9,8 @@ use crate::os::driver::services::xnu::{kmod, settings};
 
 pub const START: Offer = Offer {
     name: "iokit_start",
-    about: "(class) allocates a driver, calls init, attach, probe and start, and gives the object",
+    parameters: &["class"],
+    about: "allocates a driver, calls init, attach, probe and start, and gives the object",
     service: |kernel| {
         let [class] = kernel.arguments();
         let class = text(kernel, class)?;
@@ -19,7 +20,8 @@ pub const START: Offer = Offer {
 
 pub const STOP: Offer = Offer {
     name: "iokit_stop",
-    about: "(object) calls stop and detach, and releases the object",
+    parameters: &["object"],
+    about: "calls stop and detach, and releases the object",
     service: |kernel| {
         let ([driver], provider) = (kernel.arguments(), provider::get(kernel)?);
         objects::get(kernel, driver)?;
@@ -31,7 +33,8 @@ pub const STOP: Offer = Offer {
 
 pub const NEW: Offer = Offer {
     name: "iokit_new",
-    about: "(class) allocates an object of one of the kext's classes, and does no more",
+    parameters: &["class"],
+    about: "allocates an object of one of the kext's classes, and does no more",
     service: |kernel| {
         let [class] = kernel.arguments();
         let class = text(kernel, class)?;
@@ -41,7 +44,8 @@ pub const NEW: Offer = Offer {
 
 pub const CALL: Offer = Offer {
     name: "iokit_call",
-    about: "(object, method, arguments...) calls a virtual method by its name",
+    parameters: &["object", "method", "arguments..."],
+    about: "calls a virtual method by its name",
     service: |kernel| {
         let [object, method, arguments @ ..] = kernel.arguments::<10>();
         objects::get(kernel, object)?;
@@ -53,7 +57,8 @@ pub const CALL: Offer = Offer {
 
 pub const PROPERTY: Offer = Offer {
     name: "iokit_property",
-    about: "(object, key) gives a property's number, the address of its bytes, or its object",
+    parameters: &["object", "key"],
+    about: "gives a property's number, the address of its bytes, or its object",
     service: |kernel| {
         let [object, key] = kernel.arguments();
         let is_dictionary = objects::is_a(kernel, object, "OSDictionary");
