@@ -148,10 +148,8 @@ fn units(executions: &Executions, machine: &Machine) -> Vec<Pressure> {
             *held.entry(unit).or_default() += repeat - 1;
         }
     }
-    let pressures = held.iter().map(|(&name, own)| {
-        let pool = machine.unit_pool(name);
-        let shared: u64 = pool.includes.iter().filter_map(|it| held.get(it)).sum();
-        let demand = executions.each(own + shared);
+    let pressures = machine.pool_demands(&held).into_iter().map(|(pool, demand)| {
+        let demand = executions.each(demand);
         Pressure { resource: Resource::Units(pool), demand, cycles: demand / f64::from(pool.units) }
     });
     pressures.collect()

@@ -155,6 +155,21 @@ fn each_core_2_stall_is_found_and_its_remedy_is_faster() {
 }
 
 #[test]
+fn a_chain_is_no_fault_once_the_units_are_as_busy() {
+    // A 970's two units have a latency of 6, so it takes 12 sums to fill them.
+    for (sums, is_limit) in [(10, true), (12, false)] {
+        let body = Vec::from_iter((1..=sums).map(|it| format!("fmadd f{it},f0,f13,f{it}")));
+        let guest = looping("", &body.join(";"));
+        assert_eq!(!guest.run("--cpu g5").advisories("dependency-chain").is_empty(), is_limit);
+        std::fs::write(guest.path("sums.s"), format!("1: {}; bdnz 1b", body.join(";"))).unwrap();
+        let verdict =
+            String::from_utf8(guest.porbeagle("pipeline --cpu g5 sums.s").stdout).unwrap();
+        let verdict = Vec::from_iter(verdict.split_whitespace()).join(" ");
+        assert_eq!(verdict.contains("gain nothing, since FPU"), !is_limit, "{verdict}");
+    }
+}
+
+#[test]
 fn the_cycles_at_stake_are_the_measured_stall() {
     let report = looping("", "stw r3,8(r1); lwz r3,8(r1); addi r3,r3,1").run("--cpu g5");
     assert_eq!(

@@ -1,5 +1,7 @@
 //! How much work of each kind a processor can start in a cycle.
 
+use std::collections::BTreeMap;
+
 use super::g5;
 use crate::machine::core::Core;
 use crate::{Machine, Timed};
@@ -41,6 +43,16 @@ impl Machine {
             _ => (1, &[]),
         };
         UnitPool { name, units, includes }
+    }
+
+    /// From the cycles for which operations hold each pool, those in which its units are busy. They
+    /// include the work of the smaller pools within it.
+    pub fn pool_demands(&self, held: &BTreeMap<&'static str, u64>) -> Vec<(UnitPool, u64)> {
+        let demands = held.iter().map(|(&name, own)| {
+            let pool = self.unit_pool(name);
+            (pool, own + pool.includes.iter().filter_map(|it| held.get(it)).sum::<u64>())
+        });
+        demands.collect()
     }
 
     /// The cycles from a load's address to its result, if it hits the L1 cache.

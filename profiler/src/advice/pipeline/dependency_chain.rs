@@ -42,6 +42,10 @@ pub fn find(region: &Region) -> Vec<Finding> {
     if cycles < LEAST_CYCLES || f64::from(cycles) < LEAST_SHARE * each {
         return Vec::new();
     }
+    // Breaking the chain gains nothing if the work would keep a unit busy for as long.
+    if busiest_unit(region, &usual) >= f64::from(cycles) {
+        return Vec::new();
+    }
     links.sort_by_key(|&at| std::cmp::Reverse(region.ops[at].latency()));
     let slowest = &region.ops[links[0]];
     // The advice on the divide says all that there is to say.
@@ -72,6 +76,16 @@ pub fn find(region: &Region) -> Vec<Finding> {
     };
     let finding = Finding::new(links, text, remedy).claiming(region.members, &[Cause::Dependency]);
     vec![finding.with("chain_cycles", cycles).with("cycles_per_iteration", each)]
+}
+
+/// The least cycles in which the units could start all the operations of `path`.
+fn busiest_unit(region: &Region, path: &[usize]) -> f64 {
+    let mut held = BTreeMap::new();
+    for &unit in path.iter().flat_map(|&at| &region.ops[at].figures.units) {
+        *held.entry(unit).or_default() += 1;
+    }
+    let demands = region.survey.machine.pool_demands(&held).into_iter();
+    demands.map(|(pool, demand)| ratio(demand, pool.units.into())).fold(0.0, f64::max)
 }
 
 /// The longest way by which one iteration's `start` leads to the next one's.

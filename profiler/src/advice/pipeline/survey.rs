@@ -103,6 +103,7 @@ pub struct Routine<'a> {
 pub struct Survey<'a> {
     pub profile: &'a Profile,
     pub scope: Scope,
+    pub machine: Machine,
     pub cpu: Cpu,
     /// The cycles of all that is in scope.
     pub run: u64,
@@ -120,7 +121,7 @@ impl<'a> Survey<'a> {
         };
         let (spans, emulation) = (profile.loop_spans(scope), emulation(profile, scope));
         let run = profile.totals.counts(scope)[Event::Cycles];
-        let survey = Self { profile, scope, cpu, run, routines: Vec::new() };
+        let survey = Self { profile, scope, machine, cpu, run, routines: Vec::new() };
         let routines = functions.iter().filter_map(|&function| {
             let mut ops = ops(profile, scope, function)?;
             for op in &mut ops {
@@ -128,7 +129,7 @@ impl<'a> Survey<'a> {
             }
             let matters_alone = survey.matters(ops.iter().flat_map(|op| op.causes.values()).sum());
             if matters_alone {
-                add_figures(profile, &machine, &mut ops);
+                add_figures(profile, &survey.machine, &mut ops);
             }
             let (loops, outside) = loops(profile, &spans, &ops);
             Some(Routine { function, ops, loops, outside, matters_alone })

@@ -111,8 +111,16 @@ pub fn of(view: &View) -> String {
             let links = chain.links.iter().map(|it| {
                 format!("{} ({})", quoted(&view.instructions[it.instruction]), it.latency)
             });
+            let tie = measure.pressures.iter().find(|it| it.cycles >= chain.cycles);
+            let caveat = tie.map_or(String::new(), |pressure| {
+                let name = match pressure.resource {
+                    Resource::Dispatch(_) => "dispatch",
+                    Resource::Units(pool) => pool.name,
+                };
+                format!(" Breaking it alone would gain nothing, since {name} needs as long.")
+            });
             format!(
-                "a dependence chain through {}, of {}{each}: {}.",
+                "a dependence chain through {}, of {}{each}: {}.{caveat}",
                 registers(chain),
                 so_many(chain.cycles, "cycle"),
                 some(links, " → ")
