@@ -145,6 +145,7 @@ fn pieces_join_into_the_same_bytes_and_a_wrong_one_is_named() {
     piece("4/4", "fed", GRID, "other input");
     piece("4/4", "set", &format!("{GRID} --set l1d.ways=4"), INPUT);
     piece("4/4", "skip", &format!("{GRID} --skip 9"), INPUT);
+    fed(&guest, &format!("sweep {GRID} --shard 4/4 --json more guest.s out-4"), INPUT);
     piece("4/5", "fifth", GRID, INPUT);
     fs::write(guest.path("cut"), json!([parsed(&guest, "1")[0]]).to_string()).unwrap();
     for (files, phrase) in [
@@ -153,6 +154,7 @@ fn pieces_join_into_the_same_bytes_and_a_wrong_one_is_named() {
         ("1 2 3 4 ./2", "\"2\" and \"./2\" are both piece 2/4"),
         ("1 2 3 fed", "\"fed\" is not from the same sweep as \"1\": they differ in the input"),
         ("1 2 3 set", "their settings"),
+        ("1 2 3 more", "the program's arguments"),
         ("1 2 3 skip", "the options"),
         ("1 2 3 fifth", "the number of pieces"),
         ("cut 2 3 4", "rows have been added, removed or moved"),

@@ -69,9 +69,10 @@ pub fn identify(path: &Path, program: &Program, plan: &Plan, options: &Options) 
             digest.consume(format!("{:?}{values:?}", Vec::from_iter(plan.settings(row))));
         }
     });
+    let arguments = digest(|digest| digest.consume(format!("{:?}", options.arguments)));
     let options = digest(|digest| digest.consume(format!("{options:?}")));
     let version = env!("CARGO_PKG_VERSION").into();
-    Identity { version, program, settings, options, input: String::new() }
+    Identity { version, program, settings, arguments, options, input: String::new() }
 }
 
 /// Says in each row where it belongs.
@@ -130,7 +131,11 @@ fn difference(one: &Piece, other: &Piece) -> Option<&'static str> {
         (this.version != that.version, "the version of Porbeagle"),
         (this.program != that.program, "the program"),
         (this.settings != that.settings || one.rows != other.rows, "the CPUs or their settings"),
-        (this.options != that.options, "the program's arguments or the options"),
+        (
+            this.arguments != that.arguments,
+            "the program's arguments. Give each piece the same, in a folder of its own",
+        ),
+        (this.options != that.options, "the options, such as --fidelity, --mark or --env"),
         (this.input != that.input, "the input that the program read"),
         (one.of != other.of, "the number of pieces"),
     ];

@@ -45,6 +45,7 @@ pub struct Identity {
     pub version: String,
     pub program: String,
     pub settings: String,
+    pub arguments: String,
     pub options: String,
     pub input: String,
 }
