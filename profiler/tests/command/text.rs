@@ -76,3 +76,9 @@ fn every_help_has_an_example_and_demos_can_be_listed_and_read() {
         assert_says(&String::from_utf8(folder.porbeagle(words).stdout).unwrap(), phrase);
     }
 }
+
+#[test]
+fn a_run_that_recorded_nothing_says_so_and_gives_no_rates() {
+    let text = Guest::new("li r0,1; sc").run("--skip 100").text;
+    assert!(text.contains("Nothing was recorded") && !text.contains("0.00"), "{text}");
+}

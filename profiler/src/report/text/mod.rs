@@ -35,7 +35,8 @@ pub struct Layout {
 pub fn render(profile: &Profile, mode: Mode, advice: &[Advisory], layout: Layout) -> String {
     let mut page = Page::new(layout.width);
     summary::title(&mut page, profile, mode);
-    if mode.scope() == Scope::Whole || profile.has_marks() {
+    let has_counts = profile.totals.counts(Scope::Whole).values().any(|&count| count > 0);
+    if mode.scope() == Scope::Whole && has_counts || profile.has_marks() {
         summary::totals(&mut page, profile, mode.scope());
         match (mode, &profile.trace) {
             (Mode::SystemTrace, Some(trace)) => {
