@@ -131,6 +131,11 @@ impl Default for Options {
 }
 
 impl Options {
+    /// The functions to mark, to start at and to stop at.
+    pub(super) fn named(&self) -> [&[String]; 3] {
+        [&self.mark, self.start_at.as_slice(), self.stop_at.as_slice()]
+    }
+
     /// The librarian knows which of the named functions are left to find in libraries.
     pub(super) fn for_run(
         &self,
@@ -148,9 +153,8 @@ impl Options {
         run.streams = self.output.clone().map_or(Streams::Inherit, Streams::Capture);
         (run.skip, run.warm_up) = (self.skip, sim::Options::USUAL_WARM_UP);
         (run.max_instructions, run.limits) = (self.max_instructions, self.limits);
-        let named = [&self.mark[..], self.start_at.as_slice(), self.stop_at.as_slice()];
         let librarian =
-            Librarian::new(&[], &run).attend(named, program, &mut run).map_err(Error)?;
+            Librarian::new(&[], &run).attend(self.named(), program, &mut run).map_err(Error)?;
         Ok((run, librarian))
     }
 }

@@ -14,7 +14,7 @@ use crate::listing::Lister;
 use crate::output::Output;
 use crate::pipeline::excerpts::Bursts;
 use crate::profile::{self, Scope};
-use crate::record::Record;
+use crate::record::{Choices, Record};
 use crate::report::text::{self, Layout};
 use crate::report::{html, json, listing};
 use crate::symbols::{self, SourceSearch};
@@ -67,7 +67,8 @@ impl Profile {
         let (Program(program), Machine(machine)) = (program, machine);
         let slice = |arch| program.slice_for(std::slice::from_ref(machine), arch);
         let program = &slice(Some(program.arch())).or_else(|_| slice(None)).map_err(error)?;
-        let (options, librarian) = options.for_run(program)?;
+        let (named, (options, librarian)) = (options.named(), options.for_run(program)?);
+        let choices = Choices::new(&options, named);
         let recording =
             porbeagle_sim::run(program, machine, &options, |_| ControlFlow::Continue(()));
         let mut recording = recording.map_err(error)?;
@@ -75,7 +76,7 @@ impl Profile {
             librarian.check(program, &recording.modules).map_err(Error)?;
         }
         let bursts = Bursts::take(&mut recording, options.timeline_bursts);
-        let mut profile = Self::of(Record::new(recording, program, machine));
+        let mut profile = Self::of(Record { choices, ..Record::new(recording, program, machine) });
         bursts.give_to(&mut profile.shown);
         Ok(profile)
     }

@@ -21,7 +21,7 @@ use super::{Failure, watch};
 use crate::advice::{self, Advisory};
 use crate::pipeline::excerpts::Bursts;
 use crate::profile::{Mode, Place, Profile};
-use crate::record::Record;
+use crate::record::{Choices, Record};
 use crate::report::text::{self, Layout};
 use crate::report::{html, json};
 use crate::symbols::{Build, DebugInfo};
@@ -112,6 +112,7 @@ impl Job {
 
         let what_if = self.what_if.then(|| WhatIf::prepare(&mut options)).transpose()?;
         options.timeline_bursts = is_kept;
+        let choices = Choices::new(&options, self.window.named());
         let mut recording =
             watch::run(program, &machine, options, !self.quiet).map_err(Failure::cannot_go_on)?;
         // A run that was cut short may not have come to the library in question.
@@ -121,7 +122,7 @@ impl Job {
         };
         let readings = recording.readings.take();
         let bursts = Bursts::take(&mut recording, is_kept);
-        let mut record = Record::new(recording, program, &machine);
+        let mut record = Record { choices, ..Record::new(recording, program, &machine) };
         names.give_to(&mut record)?;
         record.notes.extend(self.window.notes(&record));
         match &debug {

@@ -64,10 +64,14 @@ impl Window {
         (options.skip, options.warm_up) =
             (self.skip.unwrap_or(0), self.warm_up.unwrap_or(Options::USUAL_WARM_UP));
         options.remote = self.remote;
-        let named = [&self.mark[..], self.start_at.as_slice(), self.stop_at.as_slice()];
         Librarian::new(debug_folders, options)
-            .attend(named, program, options)
+            .attend(self.named(), program, options)
             .map_err(Failure::usage)
+    }
+
+    /// The functions to mark, to start at and to stop at.
+    pub fn named(&self) -> [&[String]; 3] {
+        [&self.mark, self.start_at.as_slice(), self.stop_at.as_slice()]
     }
 
     /// Tells of each function that was to be marked, and is not in the record.

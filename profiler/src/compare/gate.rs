@@ -133,6 +133,8 @@ impl Gate {
                 return Err(
                     "nothing in the new run was marked: record it with --mark FUNCTION".into()
                 );
+            } else if let Some(why) = comparison.unlike_marks().filter(|_| scope == Scope::Marked) {
+                return Err(why);
             }
         }
         // A function that is new has grown from nothing, but one that has gone must not pass unseen.

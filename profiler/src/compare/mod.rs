@@ -155,11 +155,19 @@ impl<'a> Comparison<'a> {
             Some(format!(
                 "they were cut short, with status {new_end}, so each did its own share of the work. Let both finish, or end their recording with --stop-at"
             ))
+        } else if let Some(difference) = old.choices.difference(&new.choices) {
+            Some(format!("{difference}. Record both with the same"))
         } else {
             (parts(old.left_out) != parts(new.left_out)).then(|| {
                 "one leaves out a part of its run that the other records. Give both the same --skip, --start-at, --stop-at and --remote".into()
             })
         }
+    }
+
+    /// The same for the marked counts alone.
+    fn unlike_marks(&self) -> Option<String> {
+        let [old, new] = self.profiles.map(|profile| &profile.choices);
+        old.difference_in_marks(new).map(|it| format!("{it}. Record both with the same"))
     }
 
     /// What a reader should know before trusting the figures.
@@ -172,7 +180,8 @@ impl<'a> Comparison<'a> {
         });
         let unfairness =
             self.unfairness().map(|why| format!("These are not like for like: {why}."));
-        unfairness.into_iter().chain(versions).collect()
+        let marks = self.unlike_marks().map(|why| format!("The marked parts differ: {why}."));
+        unfairness.into_iter().chain(marks).chain(versions).collect()
     }
 }
 

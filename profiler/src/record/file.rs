@@ -81,7 +81,7 @@ impl Record {
             Some(newer @ FORMAT..) => return Err(OpenError::Newer(newer)),
             _ if head.is_empty() => return Err(OpenError::Foreign("empty")),
             _ if head.starts_with(&SIGNATURE[..1]) && !head.starts_with(b"\x89PNG")
-                || head.windows(9).any(|it| it == b"Porbeagle") =>
+                || head.windows(10).any(|it| matches!(it, b"Porbeagle\r" | b"Porbeagle\n")) =>
             {
                 return Err(damaged("its first bytes are cut short or changed"));
             }
@@ -134,7 +134,6 @@ impl Record {
             super::merge::add(&mut unmarked, &marked);
             unmarked
         };
-        let machine = &self.machine;
         let others = self.loops.iter().flat_map(|it| {
             let trial = it.alignment.unwrap_or_default();
             [it.repeats, trial.repeats, trial.cycles, trial.aligned_cycles]
@@ -153,9 +152,8 @@ impl Record {
             && self.progress.last() == Some(&whole(by_path))
             && others.map(u128::from).sum::<u128>() < u128::from(u64::MAX >> 4)
             && self.loops.iter().all(|it| it.start <= it.branch)
-            && [self.runs, machine.megahertz, machine.line_bytes, machine.loop_alignment]
-                .iter()
-                .all(|it| (1..1 << 32).contains(it))
+            && (1..1 << 32).contains(&self.runs)
+            && self.machine.is_consistent()
             && !self.images.is_empty()
             && self.stack_samples.iter().all(|it| (it.path as usize) < self.paths.len())
             && self.excerpts.iter().flatten().flat_map(|it| &it.rows).all(is_in_range)

@@ -51,6 +51,15 @@ impl MachineFacts {
         }
     }
 
+    /// Whether reports can divide and multiply by its figures.
+    pub(super) fn is_consistent(&self) -> bool {
+        let Self { megahertz, line_bytes, l2_bytes, memory_latency, loop_alignment, .. } = *self;
+        let figures = [megahertz, line_bytes, l2_bytes, memory_latency, loop_alignment];
+        figures.iter().all(|it| (1..1 << 32).contains(it))
+            && self.streamed_stride < 1 << 32
+            && [self.bus_peak, self.bus_sustained].iter().all(|it| it.is_normal() && *it > 0.0)
+    }
+
     /// How `other` is not this machine, if it is not.
     pub fn difference(&self, other: &Self) -> Option<String> {
         // A parameter that only one has may have come with a later version.

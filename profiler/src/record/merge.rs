@@ -102,6 +102,7 @@ impl Record {
             self.code.insert(address, &page);
         }
         self.merge_progress(end, &other.progress);
+        self.choices.merge(other.choices);
         self.targets.extend(other.targets);
         self.sources.merge(other.sources);
         self.cache_study = super::study::merge(self.cache_study.take(), other.cache_study);

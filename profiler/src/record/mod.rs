@@ -4,6 +4,7 @@
 //! A file has the name of every field here, so none may be renamed, and a new one needs
 //! `#[serde(default)]`.
 
+mod choices;
 mod columns;
 mod file;
 mod heap;
@@ -32,6 +33,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::profile::Mode;
 use crate::symbols::{self, Build, SourceMap};
+pub use choices::Choices;
 use machine::MachineFacts;
 pub use merge::add;
 pub use stack::Stack;
@@ -128,6 +130,8 @@ pub struct Record {
     pub images: Vec<Image>,
     pub machine: MachineFacts,
     pub fidelity: Fidelity,
+    #[serde(default)]
+    pub choices: Choices,
     /// Those that were counted. The zeros of the others mean nothing.
     pub events: Vec<Event>,
     /// What a report leads with unless it is told otherwise.
@@ -235,6 +239,7 @@ impl Record {
             images: Vec::new(),
             machine: MachineFacts::new(machine),
             fidelity: Fidelity::Count,
+            choices: Choices::default(),
             events: Vec::new(),
             mode: Mode::default(),
             runs: 0,

@@ -88,7 +88,10 @@ fn a_comparison_that_could_hide_a_regression_is_shown_but_not_gated() {
         (&old, "--set l2.size=1MiB", "instructions=0", "l2.size"),
         (&old, "--fidelity cache", "instructions=0", "fidelity"),
         (&old, "--skip 1000", "cycles=0", "recorded nothing"),
-        (&old, "--start-at inner", "cycles=0", "leaves out a part"),
+        (&old, "--start-at inner", "cycles=0", "the other with --start-at inner"),
+        (&old, "--cpus 2", "cycles=0", "with no --cpus and the other with --cpus 2"),
+        (&old, "--memory-limit 1MiB", "cycles=0", "--memory-limit 1048576"),
+        (&old, "--clock instructions", "cycles=0", "--clock instructions"),
         (&source(9, "lwz r3,0(0)"), "", "cycles=0", "and the other with 139"),
         (&old, "", "marked_cycles=0", "--mark"),
         (&old.replace("inner", "inner2"), "", "inner:cycles=0", "(nearest: inner2)"),
@@ -103,12 +106,52 @@ fn a_comparison_that_could_hide_a_regression_is_shown_but_not_gated() {
 }
 
 #[test]
+fn runs_are_gated_only_if_they_recorded_and_marked_the_same_part() {
+    let guest = Guest::new(&source(100, "nop"));
+    for (old, new, gate, refusal) in [
+        ("--skip 10", "--skip 90", "cycles", Some("with --skip 10 and the other with --skip 90")),
+        ("--skip 10", "--skip 10", "cycles", None),
+        ("--skip 10 --warm-up 0", "--skip 10", "cycles", Some("--warm-up 0")),
+        ("--start-at outer", "--start-at inner", "cycles", Some("--start-at outer")),
+        ("--stop-at inner", "--stop-at outer", "cycles", Some("--stop-at outer")),
+        ("--mark outer", "--mark inner", "marked_cycles", Some("--mark outer")),
+        ("--mark outer", "--mark inner", "cycles", None),
+        ("--mark outer --mark inner", "--mark inner --mark outer", "marked_cycles", None),
+    ] {
+        guest.run(&format!("-o old {old}"));
+        guest.run(&format!("-o new {new}"));
+        let outcome = guest.porbeagle(&format!("diff old new --fail-above {gate}=0"));
+        assert_eq!(outcome.status, if refusal.is_some() { 2 } else { 0 }, "{old}, {new}");
+        assert_says(&outcome.stderr, refusal.unwrap_or_default());
+    }
+}
+
+#[test]
+fn a_merged_profile_has_the_options_of_all_its_runs() {
+    let guest = Guest::new(&source(100, "nop"));
+    guest.run("-o a --skip 10");
+    guest.run("-o b --skip 90");
+    guest.porbeagle("merge -o old a a");
+    guest.porbeagle("merge -o new a b");
+    let outcome = guest.porbeagle("diff old new --fail-above cycles=0");
+    assert_says(&outcome.stderr, "the other with --skip 10 --skip 90");
+    assert_eq!(outcome.status, 2);
+}
+
+#[test]
 fn runs_that_are_cut_short_are_gated_only_if_their_recording_had_ended() {
     let guest = Guest::new(&source(100, "nop"));
     for (options, status) in [("", 2), ("--stop-at inner", 0)] {
         guest.run(&format!("-o cut --max-instructions 50 {options}"));
         assert_eq!(guest.porbeagle("diff cut cut --fail-above cycles=0").status, status);
     }
+}
+
+#[test]
+fn a_comparison_in_markdown_is_not_taken_for_a_damaged_profile() {
+    let guest = profiles(&source(9, "nop"), &source(9, "nop"), "");
+    guest.porbeagle("diff old new --format markdown -o summary");
+    assert_says(&guest.porbeagle("diff old summary").stderr, "not a profile");
 }
 
 #[test]

@@ -39,6 +39,11 @@ enum Key {
 }
 
 impl Value {
+    fn field(&mut self, name: &str) -> &mut Self {
+        let Self::Map(fields) = self else { panic!("no field {name}") };
+        fields.get_mut(&Key::Name(name.into())).expect(name)
+    }
+
     fn weight(&self) -> usize {
         match self {
             Self::List(items) => items.first().map_or(0, Self::weight) + 1,
@@ -96,6 +101,12 @@ impl Value {
 }
 
 /// A file, and its record.
+fn decode(file: Vec<u8>) -> (Vec<u8>, Value) {
+    let mut packed = Vec::new();
+    GzDecoder::new(&file[HEAD..]).read_to_end(&mut packed).unwrap();
+    (file, rmp_serde::from_slice(&packed).unwrap())
+}
+
 fn sound_profiles() -> Vec<(Vec<u8>, Value)> {
     let folder = Guest::new("");
     folder.put("s.toml", PROBE.into());
@@ -122,12 +133,33 @@ fn sound_profiles() -> Vec<(Vec<u8>, Value)> {
         std::fs::remove_file(folder.path("saved")).unwrap();
         file
     });
-    let decode = |file: Vec<u8>| {
-        let mut packed = Vec::new();
-        GzDecoder::new(&file[HEAD..]).read_to_end(&mut packed).unwrap();
-        (file, rmp_serde::from_slice(&packed).unwrap())
-    };
     saved.chain([sample("testdata/profiles/format-1.profile")]).map(decode).collect()
+}
+
+fn with_record(file: &[u8], packed: &[u8]) -> Vec<u8> {
+    let mut stream = GzEncoder::new(file[..HEAD].to_vec(), Compression::none());
+    stream.write_all(packed).unwrap();
+    stream.finish().unwrap()
+}
+
+#[test]
+fn a_machine_with_an_impossible_figure_is_refused() {
+    let folder = Guest::new("");
+    let (file, record) = decode(sample("testdata/profiles/format-1.profile"));
+    let opens = |name: &str, figure: Value| {
+        let mut record = record.clone();
+        *record.field("machine").field(name) = figure;
+        folder.put("damaged", with_record(&file, &rmp_serde::to_vec(&record).unwrap()));
+        Profile::open(folder.path("damaged")).is_ok()
+    };
+    for name in ["megahertz", "line_bytes", "l2_bytes", "memory_latency", "loop_alignment"] {
+        let outcomes = [0, 64, u64::MAX].map(|it| opens(name, Value::Number(it)));
+        assert_eq!(outcomes, [false, true, false], "{name}");
+    }
+    for name in ["bus_peak", "bus_sustained"] {
+        let outcomes = [0.0, 800.0, f64::NAN].map(|it| opens(name, Value::Real(it)));
+        assert_eq!(outcomes, [false, true, false], "{name}");
+    }
 }
 
 #[test]
@@ -149,9 +181,7 @@ fn damaged_profiles() {
         if random.one_in(20) {
             packed = damage::binary(random, &packed);
         }
-        let mut stream = GzEncoder::new(file[..HEAD].to_vec(), Compression::none());
-        stream.write_all(&packed).unwrap();
-        folder.put("damaged", stream.finish().unwrap());
+        folder.put("damaged", with_record(&file, &packed));
         folder.put("sound", file);
 
         let damaged = Profile::open(folder.path("damaged")).ok()?;
