@@ -30,6 +30,11 @@ impl Pool {
 
 const TOP_BITS: Entries = 0x8080_8080_8080_8080;
 
+/// The top bit of each pool that has any of `entries`.
+fn pools_in(entries: Entries) -> Entries {
+    (entries + !TOP_BITS) & TOP_BITS
+}
+
 /// No group takes more than this, and so many times this still fits in its bytes.
 const LARGEST_GROUP: Entries = 0x0404_0404_0404_0404 - Pool::Groups.entries(3);
 const FORESIGHT: u64 = 15;
@@ -65,10 +70,11 @@ impl CompletionTable {
         !((self.sizes | TOP_BITS) - self.held - needs) & TOP_BITS
     }
 
-    /// Returns when a group that `needs` so much can have it.
+    /// Returns when a group that `needs` so much can have it. If a setting has left a pool too small
+    /// for that, the group waits only until the pool is empty.
     pub fn make_room(&mut self, needs: Entries) -> Stamp {
         let mut free = 0;
-        while self.overdrawn(needs) != 0
+        while self.overdrawn(needs) & pools_in(self.held) != 0
             && let Some((time, entries)) = self.groups.pop_front()
         {
             (free, self.held) = (time, self.held - entries);
@@ -86,9 +92,9 @@ impl CompletionTable {
     pub fn forget_harmless(&mut self, cycle: u64) {
         while let Some(&(time, entries)) = self.groups.front() {
             let dispatches = (time + 1).saturating_sub(cycle);
-            let has_a_share = (entries + !TOP_BITS) & TOP_BITS;
             if dispatches > FORESIGHT
-                || dispatches > 0 && self.overdrawn(dispatches * LARGEST_GROUP) & has_a_share != 0
+                || dispatches > 0
+                    && self.overdrawn(dispatches * LARGEST_GROUP) & pools_in(entries) != 0
             {
                 break;
             }
