@@ -76,7 +76,7 @@ impl Job {
 
     /// Runs `program`, which was read from `origin`, reports on it, and gives the exit status.
     pub fn profile(
-        self,
+        mut self,
         program: &Program,
         origin: Option<&Path>,
         mut options: Options,
@@ -123,7 +123,10 @@ impl Job {
         let readings = recording.readings.take();
         let bursts = Bursts::take(&mut recording, is_kept);
         let mut record = Record { choices, ..Record::new(recording, program, &machine) };
-        names.give_to(&mut record)?;
+        match record.trace {
+            Some(_) => names.give_to(&mut record)?,
+            None => _ = self.presentation.mode.take_if(|mode| *mode == Mode::SystemTrace),
+        }
         record.notes.extend(self.window.notes(&record));
         match &debug {
             Some(debug) => debug.add_lines(&mut record),

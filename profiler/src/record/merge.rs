@@ -76,6 +76,7 @@ impl Record {
         self.images.extend(new_images);
         let places = self.merge_paths(&other);
         self.trace = super::trace::merge(self.trace.take(), other.trace.clone(), &places);
+        self.drop_overlong_trace();
         if self.processes != other.processes {
             self.processes.clear();
         }

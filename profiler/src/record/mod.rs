@@ -225,6 +225,7 @@ impl Record {
             code: recording.code,
             ..Self::empty(program, machine)
         };
+        record.drop_overlong_trace();
         record.add_image(program);
         recording.modules.iter().for_each(|module| record.add_image(&module.program));
         record

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use porbeagle_sim::Note;
 use porbeagle_sim::trace::{Dropped, Origin, Spread, Trace};
 
 use super::Record;
@@ -79,24 +80,22 @@ impl Record {
         }
     }
 
+    /// Sleeps take no cycles, so only the trace can come to more than reports can add up.
+    pub(super) fn drop_overlong_trace(&mut self) {
+        if self.trace.take_if(|trace| !can_be_summed(trace)).is_some() {
+            let message = "The system trace is left out, since its waits come to years. End it \
+                           before the long ones with --trace-time.";
+            self.notes.push(Note { message: message.into(), address: None });
+        }
+    }
+
     pub(super) fn trace_is_consistent(&self) -> bool {
         let Some(trace) = &self.trace else { return true };
         let is_within = |index: Option<u32>, length| index.is_none_or(|it| (it as usize) < length);
-        let of_threads = trace.threads.iter().flat_map(|it| {
-            let times =
-                [it.busy, it.user, it.system, it.ready].map(|time| time.total.max(time.count));
-            times.into_iter().chain(it.priorities.values().copied())
-        });
-        let of_origins = trace.origins.iter().map(|it| &it.totals).flat_map(|it| {
-            let counts = [it.time(), it.count(), it.wait.count, it.bytes, it.failures, it.repeats];
-            counts.into_iter().chain(it.counts.iter().copied())
-        });
-        let others = [trace.start, trace.elapsed, trace.dropped.map_or(0, |it| it.count)];
-        let sum: u128 = of_threads.chain(of_origins).chain(others).map(u128::from).sum();
         let records = trace.log.iter().try_fold(0, |count, (_, entry)| {
             is_within(Some(entry.origin), trace.origins.len()).then_some(count + 1)
         });
-        sum <= u128::from(MOST) << 6
+        can_be_summed(trace)
             && (1..=1 << 16).contains(&trace.cpus)
             && trace.threads.is_sorted_by_key(|thread| thread.id)
             && trace.origins.iter().all(|it| {
@@ -106,4 +105,18 @@ impl Record {
             })
             && records == Some(trace.log.len())
     }
+}
+
+fn can_be_summed(trace: &Trace) -> bool {
+    let of_threads = trace.threads.iter().flat_map(|it| {
+        let times = [it.busy, it.user, it.system, it.ready].map(|time| time.total.max(time.count));
+        times.into_iter().chain(it.priorities.values().copied())
+    });
+    let of_origins = trace.origins.iter().map(|it| &it.totals).flat_map(|it| {
+        let counts = [it.time(), it.count(), it.wait.count, it.bytes, it.failures, it.repeats];
+        counts.into_iter().chain(it.counts.iter().copied())
+    });
+    let others = [trace.start, trace.elapsed, trace.dropped.map_or(0, |it| it.count)];
+    let sum: u128 = of_threads.chain(of_origins).chain(others).map(u128::from).sum();
+    sum <= u128::from(MOST) << 6
 }

@@ -240,3 +240,15 @@ fn a_plain_profile_tells_processes_apart() {
     let refused = folder.porbeagle("report saved --view heavy --process 7");
     assert_says(&refused.stderr, "there is no process 7: the profile has 1000");
 }
+
+#[test]
+fn a_sleep_of_decades_costs_the_trace_but_not_the_profile() {
+    let guest = Guest::new(
+        "lis r3,nap@ha; addi r3,r3,nap@l; li r4,0; system 162; exit
+         .data; nap: .long 0x7fffffff,0",
+    );
+    let report = guest.run("--mode system-trace -o saved");
+    assert_eq!((report.status, &report.json["system"]), (0, &Value::Null));
+    assert_says(&answer(&guest, ""), "its waits come to years");
+    assert!(guest.run("--mode system-trace --trace-time 1").json["system"].is_object());
+}
