@@ -144,3 +144,13 @@ pub fn assert_says(text: &str, phrase: &str) {
     let words = Vec::from_iter(text.split_whitespace()).join(" ");
     assert!(words.contains(phrase), "{phrase:?} is not in:\n{text}");
 }
+
+/// Makes a driver import `new` in place of `old`, which is no shorter.
+pub fn replace_import(driver: &mut [u8], old: &str, new: &str) {
+    let (old, new) = (format!("{old}\0"), format!("{new}\0"));
+    for at in 0..driver.len() {
+        if driver[at..].starts_with(old.as_bytes()) && new.len() <= old.len() {
+            driver[at..][..new.len()].copy_from_slice(new.as_bytes());
+        }
+    }
+}

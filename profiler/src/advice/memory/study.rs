@@ -147,7 +147,9 @@ impl<'a> Study<'a> {
             let start_of = |it| self.profile.function_at(it).and_then(|row| row.address);
             later.take_while(|&it| start_of(it) == Some(start)).last().unwrap_or(address)
         };
-        let end = function.and_then(|row| row.size).map_or_else(last_run, |size| start + size - 1);
+        let end = function
+            .and_then(|row| row.size)
+            .map_or_else(last_run, |size| start.saturating_add(size - 1));
         Home { start, end, entries: None }
     }
 

@@ -10,7 +10,7 @@ use super::running::{confined, machine_for, record};
 use super::scripts::{KEXT, MODULE, RECORDING, replay, script_and_driver};
 use super::{Random, fuzz};
 use crate::macho::writer::Image;
-use crate::support::repository;
+use crate::support::{replace_import, repository};
 
 /// Formats, numbers and names. As a path, each stays in the sandbox.
 const TEXTS: [&str; 16] = [
@@ -101,16 +101,6 @@ fn libsystem() {
             load(folder, Image::program(arch, &source).calls(&Vec::from_iter(imports)).bytes());
         record(&program, machine_for(random, arch), &confined(random, folder, 20_000)).map(drop)
     });
-}
-
-/// Makes a driver import `new` in place of `old`, which is no shorter.
-fn replace_import(driver: &mut [u8], old: &str, new: &str) {
-    let (old, new) = (format!("{old}\0"), format!("{new}\0"));
-    for at in 0..driver.len() {
-        if driver[at..].starts_with(old.as_bytes()) && new.len() <= old.len() {
-            driver[at..][..new.len()].copy_from_slice(new.as_bytes());
-        }
-    }
 }
 
 /// A step that calls `name` with `first` and then random arguments, some of them `known` names.

@@ -1,7 +1,7 @@
 //! Linux's services, with `module.c`.
 
 use super::{TESTDATA, assert_ends};
-use crate::support::{Guest, Outcome, assert_says};
+use crate::support::{Guest, Outcome, assert_says, replace_import};
 
 const ABIS: [&str; 4] = ["ppc32", "elfv1", "i386", "x86_64"];
 
@@ -20,8 +20,16 @@ const CARD: &str = "
     raise = true";
 
 fn replay(abi: &str, script: &str) -> Outcome {
+    replay_module(&module(abi), script)
+}
+
+fn module(abi: &str) -> Vec<u8> {
+    std::fs::read(format!("{TESTDATA}/replay/module-{abi}.o")).unwrap()
+}
+
+fn replay_module(module: &[u8], script: &str) -> Outcome {
     let folder = Guest::new("");
-    std::fs::copy(format!("{TESTDATA}/replay/module-{abi}.o"), folder.path("m.ko")).unwrap();
+    std::fs::write(folder.path("m.ko"), module).unwrap();
     std::fs::write(folder.path("s.toml"), format!("driver = 'm.ko'\n{script}\n")).unwrap();
     folder.porbeagle("replay -q s.toml")
 }
@@ -80,4 +88,28 @@ fn what_is_unknown_is_named() {
     assert_ends(replay("ppc32", "linux.parameters.budgit = 1"), 2, &["did you mean `budget`?"]);
     let no_device = "pci = [{ name = 'nic', id = [1, 2], bars = ['port'] }]";
     assert_ends(replay("ppc32", no_device), 2, &["there is no device `port`"]);
+}
+
+#[test]
+fn bitmaps_are_filled_and_searched_across_their_words() {
+    // Bits 30 to 69, less 33 to 65.
+    for (abi, words) in [("ppc32", "[0xc0000000, 1, 0x3c, 0]"), ("x86_64", "[0x1c0000000, 0x3c]")] {
+        let mut module = module(abi);
+        replace_import(&mut module, "wait_for_completion_timeout", "__bitmap_set");
+        replace_import(&mut module, "_raw_spin_unlock_irqrestore", "__bitmap_clear");
+        replace_import(&mut module, "_raw_spin_lock_irqsave", "_find_next_bit");
+        let script = format!(
+            "buffer = [{{ name = 'map', size = 16, guard = true }}]
+             step = [
+               {{ call = '__bitmap_set', args = ['map', 30, 40] }},
+               {{ call = '__bitmap_set', args = ['map', 200, 0] }},
+               {{ call = '__bitmap_clear', args = ['map', 33, 33], expect_memory.map = {words} }},
+               {{ call = '_find_next_bit', args = ['map', 128, 0], expect = 30 }},
+               {{ call = '_find_next_bit', args = ['map', 128, 33], expect = 66 }},
+               {{ call = '_find_next_bit', args = ['map', 65, 33], expect = 65 }},
+               {{ call = '_find_next_bit', args = ['map', 128, 70], expect = 128 }},
+             ]"
+        );
+        assert_ends(replay_module(&module, &script), 0, &[]);
+    }
 }

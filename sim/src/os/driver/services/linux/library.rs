@@ -1,5 +1,7 @@
 //! The kernel's `lib`: bits, checksums, division, numbers in text, and copies to and from a user.
 
+use std::ops::Range;
+
 use super::{EINVAL, Table, answer, cheap, int, supplied};
 use crate::memory::Access;
 use crate::os::convention::Kind;
@@ -125,23 +127,34 @@ fn copy_user(kernel: &mut Kernel, access: Access) -> Outcome {
     }
 }
 
-/// The word of a bitmap that has a bit, and the bit's place in it.
-fn locate(kernel: &Kernel, bitmap: u64, bit: u64) -> (u64, u32) {
-    let word = kernel.word_size();
-    (bitmap.wrapping_add(bit / (8 * word) * word), (bit % (8 * word)) as u32)
+/// Each word that has any of a bitmap's `bits`: its address, the number of its lowest bit, and a mask
+/// of those that it has.
+fn words(
+    kernel: &Kernel,
+    bitmap: u64,
+    bits: Range<u64>,
+) -> impl Iterator<Item = (u64, u64, u64)> + use<> {
+    let (width, Range { start, end }) = (8 * kernel.word_size(), bits);
+    let lowest =
+        (start / width * width..end).step_by(width as usize).take_while(move |_| start < end);
+    lowest.map(move |first| {
+        let below = |bit: u64| !u64::MAX.unbounded_shl(bit.saturating_sub(first).min(width) as u32);
+        (bitmap.wrapping_add(first / 8), first, below(end) & !below(start))
+    })
 }
 
 /// As an estimate, each word of the search takes three cycles.
 fn find_bit(kernel: &mut Kernel, is_set: bool, has_start: bool) -> Outcome {
     let [bitmap, size, start] = kernel.arguments();
     let start = if has_start { start.min(size) } else { 0 };
-    let mut bit = start;
-    while bit < size {
-        let (word, place) = locate(kernel, bitmap, bit);
-        if (kernel.word(word)? >> place & 1 == 1) == is_set {
+    let mut bit = size;
+    for (address, first, mask) in words(kernel, bitmap, start..size) {
+        let word = kernel.word(address)?;
+        let found = mask & if is_set { word } else { !word };
+        if found != 0 {
+            bit = first + u64::from(found.trailing_zeros());
             break;
         }
-        bit += 1;
     }
     kernel.charge(super::CHEAP_CYCLES + 3 * ((bit - start) / (8 * kernel.word_size())));
     Ok(bit.into())
@@ -149,9 +162,9 @@ fn find_bit(kernel: &mut Kernel, is_set: bool, has_start: bool) -> Outcome {
 
 fn fill_bits(kernel: &mut Kernel, is_set: bool) -> Outcome {
     let [bitmap, start, count] = kernel.arguments();
-    for bit in int(start)..int(start) + int(count) {
-        let (word, place) = locate(kernel, bitmap, bit);
-        super::swap_bit(kernel, word, place, is_set)?;
+    for (address, _, mask) in words(kernel, bitmap, int(start)..int(start) + int(count)) {
+        let word = kernel.word(address)?;
+        kernel.set_word(address, if is_set { word | mask } else { word & !mask })?;
     }
     cheap(kernel)
 }
