@@ -9,7 +9,7 @@ use flate2::Compression;
 use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
 use porbeagle_sim::input::{Kind, Unread};
-use porbeagle_sim::{Counts, Function, Timed};
+use porbeagle_sim::{Counts, Event, Function, Timed};
 
 use super::Record;
 use super::columns::MOST;
@@ -150,6 +150,7 @@ impl Record {
             .chain([self.runs, self.left_out.before, self.left_out.warm_up, self.left_out.after]);
         whole(by_path) == whole(by_site)
             && self.progress.last() == Some(&whole(by_path))
+            && (whole(by_path)[Event::Cycles] == 0 || self.events.contains(&Event::Cycles))
             && others.map(u128::from).sum::<u128>() < u128::from(u64::MAX >> 4)
             && self.loops.iter().all(|it| it.start <= it.branch)
             && (1..1 << 32).contains(&self.runs)

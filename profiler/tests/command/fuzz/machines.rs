@@ -65,9 +65,9 @@ fn a_g5_whose_groups_need_more_than_a_pool_has() {
     for pool in ["renames.general", "renames.condition", "queues.load_reorder"] {
         let folder = Guest::new("");
         let machine = Machine::built_in("970").unwrap().with([(pool, "1")]).unwrap();
-        let program = load(&folder, sample("profiler/demos/l2-miss.elf"));
+        let program = load(&folder, sample("profiler/demos/system-trace.elf"));
         let mut options = confined(&mut Random::new(0), &folder, 20_000);
-        options.fidelity = Fidelity::Cycle;
+        (options.fidelity, options.timeline_bursts) = (Fidelity::Cycle, false);
         assert_shortcuts_change_nothing(&folder, &program, &machine, &options);
     }
 }

@@ -163,6 +163,16 @@ fn a_machine_with_an_impossible_figure_is_refused() {
 }
 
 #[test]
+fn cycles_that_are_said_not_to_have_been_counted_are_refused() {
+    let folder = Guest::new("");
+    let (file, mut record) = decode(sample("testdata/profiles/format-1.profile"));
+    *record.field("events") = Value::List(vec![Value::Text("instructions".into())]);
+    folder.put("damaged", with_record(&file, &rmp_serde::to_vec(&record).unwrap()));
+    let error = Profile::open(folder.path("damaged")).err().unwrap();
+    assert!(error.to_string().contains("its parts disagree"), "{error}");
+}
+
+#[test]
 fn damaged_profiles() {
     const COMMANDS: [&str; 6] = [
         "--format perfetto",

@@ -113,3 +113,11 @@ fn bitmaps_are_filled_and_searched_across_their_words() {
         assert_ends(replay_module(&module, &script), 0, &[]);
     }
 }
+
+#[test]
+fn the_cookie_of_a_wild_port_wraps_as_it_does_in_c() {
+    let mut module = module("x86_64");
+    replace_import(&mut module, "_raw_spin_lock_irqsave", "ioport_map");
+    let script = "step = [{ call = 'ioport_map', args = [-1], expect = 0xffff }]";
+    assert_ends(replay_module(&module, script), 0, &[]);
+}

@@ -137,12 +137,14 @@ async fn sigprocmask(c: &Libc, how: u32, new: u64, old: u64) -> Outcome<i32> {
 
 async fn sigaltstack(c: &Libc, new: u64, old: u64) -> Outcome<i32> {
     const DISABLED: [u64; 2] = [4, 2];
-    let (word, stacks) = (c.word_size(), c.scratch(48).await?);
+    let (word, mut wanted) = (c.word_size(), [0; 3]);
     if new != 0 {
         let (base, size) = (c.word(new)?, c.word(new + word)?);
         let flags = if c.integer(new + 2 * word, 4)? & DISABLED[0] != 0 { DISABLED[1] } else { 0 };
-        c.write(stacks.address, &words(&[base, flags, size]))?;
+        wanted = [base, flags, size];
     }
+    let stacks = c.scratch(48).await?;
+    c.write(stacks.address, &words(&wanted))?;
     c.kernel("sigaltstack", &[if new == 0 { 0 } else { stacks.address }, stacks.address + 24])
         .await?;
     let before = c.read(stacks.address + 24, 24)?;

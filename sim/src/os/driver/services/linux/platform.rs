@@ -20,7 +20,7 @@ pub const FUNCTIONS: Table = &[
     ("devm_ioremap", |kernel| ioremap(kernel, 1)),
     ("ioport_map", |kernel| {
         let [port] = kernel.arguments();
-        answer(kernel, PORT_COOKIE + port)
+        answer(kernel, PORT_COOKIE.wrapping_add(port))
     }),
     ("__request_region", |kernel| answer(kernel, super::context::CURRENT)),
     ("try_module_get", |kernel| answer(kernel, 1)),
