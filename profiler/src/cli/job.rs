@@ -123,6 +123,7 @@ impl Job {
         let readings = recording.readings.take();
         let bursts = Bursts::take(&mut recording, is_kept);
         let mut record = Record { choices, ..Record::new(recording, program, &machine) };
+        // A trace that was too long has been dropped, and the report must do without.
         match record.trace {
             Some(_) => names.give_to(&mut record)?,
             None => _ = self.presentation.mode.take_if(|mode| *mode == Mode::SystemTrace),
