@@ -161,7 +161,7 @@ fn a_chain_is_no_fault_once_the_units_are_as_busy() {
         let body = Vec::from_iter((1..=sums).map(|it| format!("fmadd f{it},f0,f13,f{it}")));
         let guest = looping("", &body.join(";"));
         assert_eq!(!guest.run("--cpu g5").advisories("dependency-chain").is_empty(), is_limit);
-        std::fs::write(guest.path("sums.s"), format!("1: {}; bdnz 1b", body.join(";"))).unwrap();
+        guest.put("sums.s", format!("1: {}; bdnz 1b", body.join(";")).into());
         let verdict =
             String::from_utf8(guest.porbeagle("pipeline --cpu g5 sums.s").stdout).unwrap();
         let verdict = Vec::from_iter(verdict.split_whitespace()).join(" ");

@@ -31,7 +31,7 @@ pub enum DispatchWidth {
 
 impl Machine {
     /// The pool that `Figures::units` calls `name`.
-    pub fn unit_pool(&self, name: &'static str) -> UnitPool {
+    fn unit_pool(&self, name: &'static str) -> UnitPool {
         let (units, includes): (u32, &[&str]) = match (&self.core, name) {
             (Core::G7400(_), "IU") => (2, &["IU1"]),
             (Core::G7450(_), "IU1") => (3, &[]),

@@ -29,7 +29,7 @@ fn module(abi: &str) -> Vec<u8> {
 
 fn replay_module(module: &[u8], script: &str) -> Outcome {
     let folder = Guest::new("");
-    std::fs::write(folder.path("m.ko"), module).unwrap();
+    folder.put("m.ko", module.into());
     std::fs::write(folder.path("s.toml"), format!("driver = 'm.ko'\n{script}\n")).unwrap();
     folder.porbeagle("replay -q s.toml")
 }

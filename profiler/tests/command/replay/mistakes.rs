@@ -129,6 +129,6 @@ fn a_failed_expectation_says_what_else_it_could_have_been() {
 #[test]
 fn the_driver_must_be_named_above_the_tables() {
     let folder = folder("ppc32", "");
-    std::fs::write(folder.path("s.toml"), "[[step]]\ncall = 'spin'\ndriver = 'probe.o'").unwrap();
+    folder.put("s.toml", "[[step]]\ncall = 'spin'\ndriver = 'probe.o'".into());
     assert_ends(folder.porbeagle("replay s.toml"), 2, &["above any [[table]]"]);
 }

@@ -98,7 +98,7 @@ function Graph({ params, mined, functions, matches }: ContentProps): VNode {
       ),
     [mined, fn],
   );
-  const isPicked = picked.fn === fn && along(root, pathTo(picked)) === picked;
+  const isPicked = picked.fn === fn && (callers(picked)[0] ?? picked) === root;
   const selected = isPicked ? picked : (widest ?? root);
   const boxes = useMemo(() => layOut(zoomed, width - 24), [zoomed, width]);
   const colours = useColours();
