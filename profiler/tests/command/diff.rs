@@ -127,6 +127,18 @@ fn runs_are_gated_only_if_they_recorded_and_marked_the_same_part() {
 }
 
 #[test]
+fn runs_are_not_gated_if_only_one_came_to_its_stop() {
+    let old = Guest::new(&source(9, "nop"));
+    let new = Guest::new(&source(9, "nop").replace("bl inner", "nop"));
+    old.run("-o old --stop-at inner");
+    new.run("-o new --stop-at inner");
+    new.put("old", std::fs::read(old.path("old")).unwrap());
+    let outcome = new.porbeagle("diff old new --fail-above cycles=0");
+    assert_says(&outcome.stderr, "leaves out a part");
+    assert_eq!(outcome.status, 2);
+}
+
+#[test]
 fn a_merged_profile_has_the_options_of_all_its_runs() {
     let guest = Guest::new(&source(100, "nop"));
     guest.run("-o a --skip 10");

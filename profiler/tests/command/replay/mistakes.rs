@@ -28,6 +28,7 @@ fn each_has_its_line_its_column_and_its_fix() {
         ("{buffer}set = { '0:u8' = [1, 256] }", "5:22", "does not fit in 8 bits"),
         ("{buffer}set = { '0:u24' = 1 }", "5:9", "unknown type `u24`"),
         ("{buffer}[[step]]\nset = { 'packet+14' = 1 }", "6:9", "but `packet` has only 16"),
+        ("{buffer}guard = true\n[[step]]\nset = { 'packet-4' = 1 }", "7:9", "in no buffer"),
         ("{buffer}[[step]]\nset = { packet.length = 1 }", "6:9", "write \"packet.length\""),
         ("[[step]]\ncall = 'puts'\nargs = ['Greetings']", "4:9", "write { string = "),
         ("[[step]]\ncall = 'net.open'", "3:8", "`net.open` takes (eth0), but `args` has 0"),

@@ -105,9 +105,13 @@ impl Scope {
 
     /// Why a script cannot write `size` bytes at `address`, if they would leave a buffer.
     pub fn overrun(&self, address: u64, size: u64) -> Option<String> {
+        if !BUFFERS.contains(&address) {
+            return None;
+        }
         let before = self.buffers.partition_point(|(_, addresses)| addresses.start <= address);
-        let (name, Range { start, end }) =
-            self.buffers[..before].last().filter(|_| BUFFERS.contains(&address))?;
+        let Some((name, Range { start, end })) = self.buffers[..before].last() else {
+            return Some(format!("writes {size} bytes at {address:#x}, which is in no buffer"));
+        };
         (address + size > *end).then(|| {
             let (offset, room) = (address - start, end - start);
             format!("writes {size} bytes at {name}+{offset:#x}, but `{name}` has only {room}")
